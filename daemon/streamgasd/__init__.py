@@ -1,0 +1,1 @@
+"""The streamgas daemon and command line."""

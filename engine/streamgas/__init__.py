@@ -1,0 +1,54 @@
+"""Streaming clustering: a Growing Neural Gas, a hierarchy over its nodes, and lasting ids."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamgas.errors import ModelFileError, SettingsError
+from streamgas.settings import ModelSettings, parse_duration
+
+if TYPE_CHECKING:
+    from streamgas.estimator import StreamClusterer
+    from streamgas.graph import ClusterGraph
+    from streamgas.hierarchy import cut, linkage
+    from streamgas.learner import Learner
+    from streamgas.snapshot import Snapshot
+    from streamgas.storage import pack, unpack
+    from streamgas.tracker import Tracker
+    from streamgas.update import Update
+
+# Loaded on first use, so that reading settings never waits for numba.
+_HOMES = {
+    "ClusterGraph": "graph",
+    "Learner": "learner",
+    "Snapshot": "snapshot",
+    "StreamClusterer": "estimator",
+    "Tracker": "tracker",
+    "Update": "update",
+    "cut": "hierarchy",
+    "linkage": "hierarchy",
+    "pack": "storage",
+    "unpack": "storage",
+}
+
+__all__ = [
+    "ClusterGraph",
+    "Learner",
+    "ModelFileError",
+    "ModelSettings",
+    "SettingsError",
+    "Snapshot",
+    "StreamClusterer",
+    "Tracker",
+    "Update",
+    "cut",
+    "linkage",
+    "pack",
+    "parse_duration",
+    "unpack",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamgas' has no attribute {name!r}")
+    return getattr(import_module(f"streamgas.{_HOMES[name]}"), name)

@@ -1,0 +1,166 @@
+"""The model's settings: their names, defaults, meanings and limits."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from streamgas.errors import SettingsError
+
+METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "edit")
+LINKAGES = (
+    "auto", "single", "complete", "average", "centroid", "gaac", "ward",
+    "chameleon", "divisive-kmeans", "divisive-em", "diana", "kmeans",
+)  # fmt: skip
+# These average points, and a mean is the centre only under squared distance.
+MEAN_LINKAGES = ("centroid", "gaac", "ward", "divisive-kmeans", "divisive-em", "kmeans")
+MEAN_METRICS = ("euclidean", "cosine", "haversine")
+UNSCALED_METRICS = ("cosine", "haversine", "edit")
+
+MAX_NODES = 8192
+MAX_WIDTH = 16384
+MAX_MAGNITUDE = 1e30
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*"
+
+
+def parse_duration(text: str) -> float:
+    """Return the seconds in a duration.
+
+    >>> parse_duration("1h30m")
+    5400.0
+    """
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):
+        raise ValueError("expected a duration such as 500ms, 30s, 15m, 2h or 7d")
+    return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_DURATION_PART, text))
+
+
+def _setting(default: Any, meaning: str, **limits: Any) -> Any:
+    """Declare a setting. Limits are `choices`, or `low` and `high` (inclusive) and `whole`."""
+    return field(default=default, metadata={"description": meaning, **limits})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """`StreamClusterer`'s settings, checked. Raises `SettingsError` with every problem found."""
+
+    metric: str = _setting("euclidean", "How distance is measured.", choices=METRICS)
+    p: float = _setting(2.0, "The exponent of the minkowski metric.", low=1, high=8)
+    linkage: str = _setting("auto", "How nodes are grouped into clusters.", choices=LINKAGES)
+    n_clusters: int | None = _setting(
+        None, "Cut into this many clusters.", low=1, high=MAX_NODES, whole=True
+    )
+    distance_threshold: float | None = _setting(None, "Cut the dendrogram at this height.", low=0)
+    min_cluster_share: float | None = _setting(
+        None, "The least share of the mass that counts as a cluster.", low=0, high=0.5
+    )
+    max_nodes: int = _setting(
+        1024, "The cap on the gas, and so on memory and on time per point.",
+        low=2, high=MAX_NODES, whole=True,
+    )  # fmt: skip
+    half_life: str | float = _setting(
+        "auto", "How fast to forget: auto, never, a number of points, or a duration such as 15m."
+    )
+    scale: str = _setting(
+        "auto", "How columns are put on one scale.", choices=("auto", "none", "standard")
+    )
+    random_state: int = _setting(
+        0, "The seed of every random choice.", low=0, high=2**63 - 1, whole=True
+    )
+    insert_every: int = _setting(
+        100, "Points between insertions at the node of highest error (Fritzke's lambda).",
+        low=1, high=2**31, whole=True,
+    )  # fmt: skip
+    winner_rate: float = _setting(
+        0.02, "How far a point pulls its nearest node, at least.", low=0, high=1
+    )
+    neighbour_rate: float = _setting(
+        0.0005, "How far a point pulls that node's neighbours.", low=0, high=1
+    )
+    max_edge_age: int = _setting(
+        50, "Wins that an edge outlives without being renewed.", low=1, high=2**30, whole=True
+    )
+    error_decay: float = _setting(
+        0.9995, "The share of its error that a node keeps, per point.", low=0.5, high=1
+    )
+    chameleon_neighbours: int = _setting(
+        10, "Nearest nodes joined in CHAMELEON's graph (k).", low=1, high=256, whole=True
+    )
+    chameleon_alpha: float = _setting(
+        2.0, "The weight of closeness against interconnectivity (alpha).", low=0, high=16
+    )
+    chameleon_min_interconnectivity: float = _setting(
+        0.0, "The relative interconnectivity that a pair needs to merge.", low=0
+    )
+    chameleon_min_closeness: float = _setting(
+        0.0, "The relative closeness that a pair needs to merge.", low=0
+    )
+
+    def __post_init__(self) -> None:
+        problems = list(self._bad_values()) or list(self._bad_pairings())
+        if problems:
+            raise SettingsError(problems)
+
+    @property
+    def half_life_points(self) -> float | None:
+        """The half-life, where it is a number of points."""
+        return None if isinstance(self.half_life, str) else float(self.half_life)
+
+    @property
+    def half_life_seconds(self) -> float | None:
+        """The half-life, where it is a duration."""
+        if not isinstance(self.half_life, str) or self.half_life in ("auto", "never"):
+            return None
+        return parse_duration(self.half_life)
+
+    def _bad_values(self) -> Iterator[tuple[str, str]]:
+        for setting in fields(self):
+            value, limits = getattr(self, setting.name), setting.metadata
+            if value is None and setting.default is None:
+                continue
+            if "choices" in limits and value not in limits["choices"]:
+                close = difflib.get_close_matches(str(value).lower(), limits["choices"], n=1)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                yield setting.name, f"must be one of {', '.join(limits['choices'])}.{hint}"
+            if "low" in limits:
+                low, high, whole = limits["low"], limits.get("high"), limits.get("whole", False)
+                if not _is_number(value, whole) or not low <= value <= (high or math.inf):
+                    kind = "a whole number" if whole else "a number"
+                    span = f"from {low} to {high}" if high else f"of at least {low}"
+                    yield setting.name, f"must be {kind} {span}."
+        if not self._half_life_is_valid():
+            yield "half_life", "must be auto, never, a number of points or a duration such as 15m."
+
+    def _half_life_is_valid(self) -> bool:
+        if not isinstance(self.half_life, str):
+            return _is_number(self.half_life, whole=False) and self.half_life >= 1
+        try:
+            return self.half_life_seconds != 0
+        except ValueError:
+            return False
+
+    def _bad_pairings(self) -> Iterator[tuple[str, str]]:
+        if self.n_clusters is not None and self.distance_threshold is not None:
+            yield "distance_threshold", "cannot be set together with n_clusters. Keep one."
+        if self.n_clusters is not None and self.n_clusters > self.max_nodes:
+            yield "n_clusters", f"cannot exceed max_nodes, which is {self.max_nodes}."
+        if self.linkage in MEAN_LINKAGES and self.metric not in MEAN_METRICS:
+            yield "linkage", (
+                f"{self.linkage} works on means, which the {self.metric} metric does not have. "
+                "Use auto, average, single, complete, diana or chameleon."
+            )  # fmt: skip
+        if self.linkage == "kmeans" and self.distance_threshold is not None:
+            yield "distance_threshold", "does not apply to the flat kmeans. Set n_clusters."
+        if self.p != 2 and self.metric != "minkowski":
+            yield "p", "applies only to metric: minkowski."
+        if self.scale == "standard" and self.metric in UNSCALED_METRICS:
+            yield "scale", f"standard does not apply to the {self.metric} metric. Leave it out."
+
+
+def _is_number(value: Any, whole: bool) -> bool:
+    kind = Integral if whole else Real
+    return isinstance(value, kind) and not isinstance(value, bool) and abs(value) < math.inf
