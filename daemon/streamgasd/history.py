@@ -1,0 +1,50 @@
+"""The recent past of the published clusterings, kept within fixed bounds."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+SLOTS = 20
+KEPT_UPDATES = 600
+KEPT_EVENTS = 200
+
+
+class Slots:
+    """Gives each of the largest clusters one of a fixed set of numbers, for as long as it lasts.
+
+    Ids are never reused, so as metric labels they would grow without end. Slots stand in for
+    them there, and choose the colours on the live page.
+    """
+
+    def __init__(self) -> None:
+        self._taken: dict[int, int] = {}
+        self._free = deque(range(SLOTS))
+
+    def assign(self, ids: Sequence[int]) -> dict[int, int]:
+        """Return the slot by cluster id, given the ids from the largest cluster down."""
+        largest = ids[:SLOTS]
+        # A freed slot waits its turn, so that a newborn is not mistaken for the deceased.
+        self._free.extend(slot for cluster, slot in self._taken.items() if cluster not in largest)
+        self._taken = {
+            cluster: self._taken[cluster] if cluster in self._taken else self._free.popleft()
+            for cluster in largest
+        }
+        return self._taken
+
+
+class History:
+    """The latest shares and events, oldest first."""
+
+    def __init__(self) -> None:
+        self.shares: deque[dict[str, Any]] = deque(maxlen=KEPT_UPDATES)
+        self.events: deque[dict[str, Any]] = deque(maxlen=KEPT_EVENTS)
+
+    def add(self, update: dict[str, Any], slots: dict[int, int]) -> None:
+        moment = {"sequence": update["sequence"], "time": update["time"]}
+        clusters = [
+            {"id": cluster["id"], "slot": slots[cluster["id"]], "share": cluster["share"]}
+            for cluster in update["clusters"]
+            if cluster["id"] in slots
+        ]
+        self.shares.append({**moment, "clusters": clusters, "noise_share": update["noise_share"]})
+        self.events.extend({**event, **moment} for event in update["events"])
