@@ -1,0 +1,30 @@
+"""`streamgas check`: validate a configuration file."""
+
+from pathlib import Path
+
+import click
+
+from streamgasd import logs
+from streamgasd.commands import config_option
+from streamgasd.settings import load_settings
+
+
+@click.command("check")
+@config_option
+@click.option("--connect", is_flag=True, help="Also try the broker and any schema registry.")
+def command(config: Path, connect: bool) -> None:
+    """Validate a configuration file offline, and list every problem in it."""
+    settings = load_settings(config)
+    click.echo(f"{logs.printable(str(config))} is valid.")
+    if not connect:
+        return
+    from streamgasd.broker import check_connection
+
+    logs.configure(settings.log)
+    check_connection(settings)
+    click.echo("The broker answers.")
+    if settings.input.schema_registry:
+        from streamgasd.decoding.registry import SchemaRegistry
+
+        SchemaRegistry(settings.input.schema_registry).check()
+        click.echo("The schema registry answers.")

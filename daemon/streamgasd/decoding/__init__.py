@@ -1,0 +1,7 @@
+"""Turning messages into points: JSON, packed float32, text and Avro."""
+
+from streamgasd.decoding.batch import Decoded
+from streamgasd.decoding.causes import Cause, RegistryUnavailable
+from streamgasd.decoding.decoder import Decoder
+
+__all__ = ["Cause", "Decoded", "Decoder", "RegistryUnavailable"]

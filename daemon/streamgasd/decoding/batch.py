@@ -1,0 +1,83 @@
+"""The result of decoding a batch, and how it is put together from parts."""
+
+from collections.abc import Sequence
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamgasd.decoding.causes import Cause, Rejection
+
+
+class Points(NamedTuple):
+    """Points, with their ids and unparsed times where the settings ask for those."""
+
+    values: Any  # a matrix, a list of rows, or a list of strings
+    ids: list[Any] | None = None
+    times: list[Any] | None = None
+
+    def part(self, start: int, stop: int) -> "Points":
+        ids, times = (None if each is None else each[start:stop] for each in self[1:])
+        return Points(self.values[start:stop], ids, times)
+
+
+class Message(NamedTuple):
+    points: Points
+    many: bool
+
+
+class Decoded(NamedTuple):
+    """A batch's good points, in order, and what became of each message."""
+
+    points: Any  # a matrix, or a list of strings under the edit metric
+    counts: np.ndarray  # points per message; 0 if it was rejected
+    many: np.ndarray  # per message: was it an array of points?
+    ids: list[Any] | None  # per point; None for a point leaves the message key to stand in
+    times: np.ndarray | None  # per point, in seconds
+    rejected: list[tuple[int, Cause, str]]  # index, cause and detail, in order
+
+    def without(self, refused: dict[int, Rejection]) -> "Decoded":
+        """Reject more messages, with all of their points."""
+        stays = np.ones(len(self.counts), bool)
+        stays[list(refused)] = False
+        kept = np.repeat(stays, self.counts)
+        strings = isinstance(self.points, list)
+        rejected = [(index, error.cause, error.detail) for index, error in refused.items()]
+        return Decoded(
+            list(compress(self.points, kept)) if strings else self.points[kept],
+            self.counts * stays,
+            self.many & stays,
+            None if self.ids is None else list(compress(self.ids, kept)),
+            None if self.times is None else self.times[kept],
+            sorted(self.rejected + rejected),
+        )
+
+
+def interleave(
+    singles: Points, others: dict[int, Message | Rejection], total: int
+) -> tuple[Points, Decoded]:
+    """Merge one-point messages with the `others`, which are keyed by rising index in the batch."""
+    counts, many = np.ones(total, np.int64), np.zeros(total, bool)
+    rejected, parts, used = [], [], 0
+    for earlier, (index, other) in enumerate(others.items()):
+        if isinstance(other, Rejection):
+            counts[index] = 0
+            rejected.append((index, other.cause, other.detail))
+            continue
+        if index - earlier > used:
+            parts.append(singles.part(used, index - earlier))
+            used = index - earlier
+        parts.append(other.points)
+        counts[index], many[index] = len(other.points.values), other.many
+    points = _join([*parts, singles.part(used, total)]) if parts else singles
+    return points, Decoded(points.values, counts, many, points.ids, None, rejected)
+
+
+def _join(parts: Sequence[Points]) -> Points:
+    values, ids, times = zip(*parts, strict=True)
+    numeric = isinstance(values[-1], np.ndarray)
+    return Points(
+        np.concatenate(values) if numeric else list(chain(*values)),
+        None if ids[-1] is None else list(chain(*ids)),
+        None if times[-1] is None else list(chain(*times)),
+    )

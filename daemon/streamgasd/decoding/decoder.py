@@ -1,0 +1,270 @@
+"""From a batch of Kafka message values to points, with a cause for each message refused."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+import streamgas
+from streamgas import MAX_MAGNITUDE, ModelSettings
+from streamgasd.decoding import limits
+from streamgasd.decoding.batch import Decoded, Message, Points, interleave
+from streamgasd.decoding.causes import Cause, Rejection
+from streamgasd.decoding.inference import Election
+from streamgasd.decoding.layout import MISSING, Field, Layout, identifier, look_up, split_points
+from streamgasd.decoding.times import to_seconds
+from streamgasd.decoding.typed import REFUSALS, TypedJson
+from streamgasd.errors import UsageError
+from streamgasd.settings import InputSettings
+from streamgasd.suggest import listing
+
+log = logging.getLogger(__name__)
+
+Values = Sequence[bytes | None]
+
+_MAX_HELD_MESSAGES = 10_000
+_MAX_HELD_BYTES = 64 << 20
+
+
+class Decoder:
+    """Decodes one stream. A message's fate depends on itself and the schema, never on its batch.
+
+    `infer` and `decode` raise `RegistryUnavailable`, and change nothing, while Avro's schema
+    registry cannot answer.
+    """
+
+    def __init__(
+        self,
+        settings: InputSettings,
+        model: ModelSettings,
+        schema: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Raises `UsageError` if `schema`, from a checkpoint, contradicts the settings."""
+        self._settings = settings
+        self._model = model
+        self._strings = model.metric == "edit"
+        self._parse: Callable[[bytes], Any] = _parse_json
+        self._layout: Layout | None = None
+        self._typed: TypedJson | None = None
+        if settings.schema_registry:
+            from streamgasd.decoding.avro import AvroReader
+
+            self._parse = AvroReader(settings.schema_registry).read
+        elif settings.format == "text":
+            self._parse = _parse_text
+        if schema is not None:
+            self._adopt(self._checked(Layout.from_dict(schema)))
+        elif settings.format in ("float32", "text"):
+            fields = tuple(Field((name,)) for name in settings.features or ())
+            self._adopt(Layout(settings.dimensions, fields))
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        """The layout of the messages, in JSON's types, once it is known."""
+        return None if self._layout is None else self._layout.to_dict()
+
+    @property
+    def features(self) -> list[str] | None:
+        """A name for each column, where the messages or the settings give them."""
+        return None if self._layout is None else self._layout.features
+
+    def infer(self, values: Values, final: bool) -> bool:
+        """Fix the schema from all messages held so far, and tell whether to decode them now.
+
+        `final` says that the stream has gone quiet. If no message holds a point, the answer is
+        true but the schema stays open: `decode` rejects them, and later messages decide.
+        """
+        if self._layout is not None:
+            return True
+        election = Election(self._settings, self._model.metric)
+        for value in values:
+            with suppress(Rejection):
+                election.add(self._items(value)[0])
+            if election.has_enough:
+                break
+        else:
+            held_bytes = sum(map(len, filter(None, values)))
+            if len(values) < _MAX_HELD_MESSAGES and held_bytes < _MAX_HELD_BYTES:
+                if not final:
+                    return False
+                if not election.is_settled():
+                    log.info("Waiting for another message: too few agree on the features.")
+                    return False
+        if layout := election.winner():
+            self._adopt(layout)
+        return True
+
+    def decode(self, values: Values) -> Decoded:
+        """Decode a batch. One bad point rejects its whole message, and no other."""
+        if self._layout is None:
+            refusals = {index: self._why_no_layout(value) for index, value in enumerate(values)}
+            return interleave(
+                Points([] if self._strings else np.empty((0, 0))), refusals, len(values)
+            )[1]
+        if self._settings.format == "float32":
+            decoded = _decode_float32(values, self._settings.dimensions or 0)
+        else:
+            singles, others = self._decode_messages(values, self._layout)
+            points, decoded = interleave(singles, others, len(values))
+            if points.times is not None:
+                decoded = decoded._replace(times=to_seconds(points.times))
+        return self._without_unusable(decoded)
+
+    def _checked(self, layout: Layout) -> Layout:
+        settings, names = self._settings, [field.name for field in layout.fields]
+        if (
+            self._strings != (layout.width is None)
+            or settings.dimensions not in (None, layout.width)
+            or list(settings.features or names) not in (names, layout.features)
+        ):
+            learned = "strings" if layout.width is None else f"{layout.width} numbers"
+            raise UsageError(
+                f"The model was made for other features: {listing(names) or learned}. They differ "
+                "from what input.features, input.dimensions and model.metric now ask for."
+            )
+        return layout
+
+    def _adopt(self, layout: Layout) -> None:
+        self._layout = layout
+        names = (self._settings.id, self._settings.time)
+        self._id_path, self._time_path = (layout.path_of(name) if name else None for name in names)
+        if self._settings.format == "json":
+            with suppress(ValueError):
+                self._typed = TypedJson(layout, self._id_path, self._time_path)
+
+    def _items(self, value: bytes | None) -> tuple[list[Any], bool]:
+        return split_points(self._parse(limits.payload(value)), self._strings)
+
+    def _why_no_layout(self, value: bytes | None) -> Rejection:
+        try:
+            Election(self._settings, self._model.metric).candidate(self._items(value)[0][0])
+        except Rejection as rejection:
+            return rejection
+        return Rejection(Cause.MISSING_FIELD, "no field looks like a feature; set input.features")
+
+    def _decode_messages(
+        self, values: Values, layout: Layout
+    ) -> tuple[Points, dict[int, Message | Rejection]]:
+        """Return the points of the usual one-point messages, and all other messages by index."""
+        if self._typed is None:
+            each = {index: self._decode_other(value, layout) for index, value in enumerate(values)}
+            return self._take([], layout), each
+        rows: list[Any] = []
+        others: dict[int, Message | Rejection] = {}
+        remaining = iter(_within_limits(values, nests=layout.objects))
+        while True:
+            try:
+                # The loop runs in C. After a refusal, the rows so far stay, and so does its place.
+                rows.extend(map(self._typed.one, remaining))
+                return self._typed.points(rows), others
+            except REFUSALS:
+                index = len(rows) + len(others)
+                others[index] = self._decode_other(values[index], layout)
+
+    def _decode_other(self, value: bytes | None, layout: Layout) -> Message | Rejection:
+        if self._typed is not None:
+            with suppress(*REFUSALS):
+                rows = self._typed.many(_within_limits([value], nests=layout.objects)[0])
+                return Message(self._typed.points(rows), many=True)
+        try:
+            items, many = self._items(value)
+            return Message(self._take(items, layout), many)
+        except Rejection as rejection:
+            return rejection.with_traceback(None)
+
+    def _take(self, items: list[Any], layout: Layout) -> Points:
+        points: Any = [layout.point(item) for item in items]
+        if layout.width is not None:
+            points = np.array(points, np.float64).reshape(-1, layout.width)
+        ids = times = None
+        if self._id_path:
+            ids = [identifier(look_up(item, self._id_path)) for item in items]
+        if self._time_path:
+            times = [look_up(item, self._time_path) for item in items]
+            if any(time is MISSING for time in times):
+                raise Rejection(Cause.MISSING_FIELD, f"{self._settings.time} is missing")
+        return Points(points, ids, times)
+
+    def _without_unusable(self, decoded: Decoded) -> Decoded:
+        if not len(decoded.points):
+            return decoded
+        unusable = streamgas.Learner.unusable(decoded.points, self._model)
+        bad = unusable if decoded.times is None else unusable | np.isnan(decoded.times)
+        if not bad.any():
+            return decoded
+        rows = np.flatnonzero(bad)
+        owners = np.searchsorted(np.cumsum(decoded.counts), rows, side="right")
+        messages, firsts = np.unique(owners, return_index=True)
+        no_time = Rejection(Cause.BAD_TIME, f"{self._settings.time} is no ISO 8601 or epoch time")
+        refused = {
+            message: self._why_unusable(decoded.points[row]) if unusable[row] else no_time
+            for message, row in zip(messages.tolist(), rows[firsts], strict=True)
+        }
+        return decoded.without(refused)
+
+    def _why_unusable(self, point: Any) -> Rejection:
+        if self._strings:
+            return Rejection(Cause.TOO_LARGE, "the string is too long for the model")
+        if not np.isfinite(point).all():
+            return Rejection(Cause.NOT_FINITE, "a value is NaN or infinite")
+        if float(np.abs(point).max()) > MAX_MAGNITUDE:
+            return Rejection(Cause.OUT_OF_RANGE, f"a value is beyond ±{MAX_MAGNITUDE:g}")
+        if self._model.metric == "cosine":
+            return Rejection(Cause.OUT_OF_RANGE, "a vector of zeros has no direction")
+        return Rejection(Cause.OUT_OF_RANGE, "the latitude or longitude is not on the globe")
+
+
+def _within_limits(values: Values, nests: bool) -> Sequence[Any]:
+    """Blank the messages that msgspec must not see, so that it refuses them."""
+    harmless = limits.SHALLOW_BYTES if nests else limits.MAX_MESSAGE_BYTES
+    with suppress(TypeError):  # a tombstone has no length
+        if max(map(len, values), default=0) <= harmless:  # type: ignore[arg-type]
+            return values
+    return [
+        value if value and (len(value) <= harmless or _is_long_but_harmless(value)) else b""
+        for value in values
+    ]
+
+
+def _is_long_but_harmless(value: bytes) -> bool:
+    return len(value) <= limits.MAX_MESSAGE_BYTES and not limits.too_deep(value)
+
+
+def _parse_json(value: bytes) -> Any:
+    """The standard library's parser reads NaN, so such a message gets its true cause."""
+    if limits.too_deep(value):
+        raise Rejection(Cause.TOO_DEEP, f"the JSON nests more than {limits.MAX_DEPTH} levels deep")
+    try:
+        return json.loads(value.decode("utf-8-sig", "surrogateescape"))
+    except json.JSONDecodeError as error:
+        hint = "; if it is Avro, set input.format" if value[0] == 0 else ""
+        detail = f"invalid JSON at character {error.pos}: {error.msg}{hint}"
+        raise Rejection(Cause.MALFORMED, detail) from None
+    except ValueError:
+        raise Rejection(Cause.OUT_OF_RANGE, "a number has thousands of digits") from None
+
+
+def _parse_text(value: bytes) -> str:
+    return value.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+
+
+def _decode_float32(values: Values, width: int) -> Decoded:
+    row_bytes = 4 * width
+    payloads = [value or b"" for value in values]
+    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
+    counts, spare = np.divmod(sizes, row_bytes)
+    rejected = []
+    bad = (sizes == 0) | (spare > 0) | (sizes > limits.MAX_MESSAGE_BYTES)
+    for index in np.flatnonzero(bad).tolist():
+        try:
+            detail = f"{len(limits.payload(values[index]))} bytes are not rows of {row_bytes}"
+            rejected.append((index, Cause.WRONG_WIDTH, detail))
+        except Rejection as rejection:
+            rejected.append((index, rejection.cause, rejection.detail))
+        payloads[index], counts[index] = b"", 0
+    # Joined into a bytearray, the matrix is writable: numba compiles anew for one that is not.
+    points = np.frombuffer(bytearray().join(payloads), "<f4").reshape(-1, width)
+    return Decoded(points, counts, counts > 1, None, None, rejected)

@@ -1,0 +1,184 @@
+"""Where a point lies in a message, and how to take it from a parsed one."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple, Self
+from uuid import UUID
+
+from streamgasd.decoding.causes import Cause, Rejection
+from streamgasd.decoding.limits import MAX_TEXT_LENGTH
+
+Path = tuple[str | int, ...]
+NUMBER_TYPES = frozenset({int, float, Decimal})
+MISSING: Any = object()
+
+
+class Field(NamedTuple):
+    path: Path
+    size: int | None = None  # the length of a vector; None for one number or string
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The feature schema. With no fields, a point is a bare array or a bare string."""
+
+    width: int | None  # None for strings
+    fields: tuple[Field, ...] = ()
+    objects: bool = False  # whether the first messages were mostly objects
+    # How those messages spelled `input.id` and `input.time`: a dot may be part of a key.
+    extra_paths: tuple[Path, ...] = ()
+
+    @property
+    def features(self) -> list[str] | None:
+        names: list[str] = []
+        for field in self.fields:
+            parts = [""] if field.size is None else [f".{i}" for i in range(field.size)]
+            names += [field.name + part for part in parts]
+        return names or None
+
+    def path_of(self, name: str) -> Path:
+        seen = (path for path in self.extra_paths if Field(path).name == name)
+        return next(seen, tuple(name.split(".")))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "width": self.width,
+            "fields": [{"path": list(field.path), "size": field.size} for field in self.fields],
+            "objects": self.objects,
+            "extra_paths": [list(path) for path in self.extra_paths],
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        fields = tuple(Field(tuple(field["path"]), field["size"]) for field in stored["fields"])
+        extra_paths = tuple(map(tuple, stored["extra_paths"]))
+        return cls(stored["width"], fields, stored["objects"], extra_paths)
+
+    def point(self, item: Any) -> list[float] | str:
+        """Return the point in one array, object or string, or raise `Rejection`."""
+        if type(item) is not dict:
+            return self._bare_point(item)
+        if not self.fields:
+            raise Rejection(Cause.WRONG_SHAPE, "an object, in a stream without named features")
+        numbers = []
+        for field in self.fields:
+            value = look_up(item, field.path)
+            if self.width is None:
+                return text(value, field.name)
+            if field.size is None:
+                numbers.append(value if type(value) is float else number(value, field.name))
+            else:
+                numbers += vector(value, field.size, field.name)
+        return numbers
+
+    def _bare_point(self, item: Any) -> list[float] | str:
+        if self.width is None and type(item) is str:
+            return text(item, "the point")
+        if self.width is not None and type(item) is list:
+            return vector(item, self.width, "the point")
+        wanted = "a string" if self.width is None else "an array of numbers"
+        cause = Cause.NULL if item is None else Cause.WRONG_SHAPE
+        raise Rejection(cause, f"a point must be an object or {wanted}")
+
+
+def split_points(message: Any, strings: bool) -> tuple[list[Any], bool]:
+    """Return a parsed message's points, and whether it is an array of them."""
+    if type(message) is not list:
+        return [message], False
+    if not message:
+        raise Rejection(Cause.EMPTY, "the array is empty")
+    many = strings or type(message[0]) in (list, dict)
+    return (message if many else [message]), many
+
+
+def look_up(item: Any, path: Path) -> Any:
+    """Return the value at a path, or MISSING."""
+    for step in path:
+        if type(item) is dict:
+            item = item.get(step, MISSING)
+        elif type(item) is list and type(step) is int and step < len(item):
+            item = item[step]
+        else:
+            return None if item is None else MISSING
+    return item
+
+
+def find_path(item: Any, name: str) -> Path | None:
+    """Return the path that a dotted name means in this item. Keys may hold dots themselves.
+
+    >>> find_path({"geo.at": [3, 4]}, "geo.at.1")
+    ('geo.at', 1)
+    """
+    ends = [len(name), *(i for i, char in enumerate(name) if char == ".")]
+    for head, rest in ((name[:end], name[end + 1 :]) for end in ends):
+        step = int(head) if type(item) is list and head.isdecimal() else head
+        inner = look_up(item, (step,))
+        if inner is MISSING or item is None:
+            continue
+        if head == name:
+            return (step,)
+        if tail := find_path(inner, rest):
+            return (step, *tail)
+    return None
+
+
+def number(value: Any, name: str) -> float:
+    if type(value) not in NUMBER_TYPES:
+        raise _not_a("number", value, name)
+    try:
+        return float(value)
+    except OverflowError:
+        raise Rejection(Cause.OUT_OF_RANGE, f"{name} is too large") from None
+
+
+def vector(value: Any, size: int, name: str) -> list[float]:
+    if type(value) is not list:
+        raise _not_a("vector", value, name)
+    if len(value) != size:
+        raise Rejection(Cause.WRONG_WIDTH, f"{name} has {len(value)} numbers, not {size}")
+    name = f"a value in {name}"
+    return [part if type(part) is float else number(part, name) for part in value]
+
+
+def text(value: Any, name: str) -> str:
+    if type(value) is not str:
+        raise _not_a("string", value, name)
+    if not value or value.isspace():
+        raise Rejection(Cause.EMPTY, f"{name} is blank")
+    if len(value) > MAX_TEXT_LENGTH:
+        raise Rejection(Cause.TOO_LARGE, f"{name} is over {MAX_TEXT_LENGTH:,} characters")
+    if not is_unicode(value):
+        raise Rejection(Cause.MALFORMED, f"{name} is not UTF-8")
+    return value
+
+
+def identifier(value: Any) -> str | int | float | None:
+    """Return an id that JSON can carry, or None, which leaves the message key to stand in."""
+    if type(value) in (UUID, Decimal):
+        return str(value)
+    if type(value) is int:
+        return value if -(2**63) <= value < 2**64 else str(value)
+    if type(value) is float:
+        return value if value - value == 0 else None
+    return value if type(value) is str and is_unicode(value) else None
+
+
+def is_unicode(string: str) -> bool:
+    """JSON can spell half a surrogate pair, which no encoder will write."""
+    with suppress(UnicodeEncodeError):
+        return string.isascii() or bool(string.encode())
+    return False
+
+
+def _not_a(wanted: str, value: Any, name: str) -> Rejection:
+    if value is MISSING:
+        return Rejection(Cause.MISSING_FIELD, f"{name} is missing")
+    if value is None:
+        return Rejection(Cause.NULL, f"{name} is null")
+    return Rejection(Cause.WRONG_TYPE, f"{name} is not a {wanted}")

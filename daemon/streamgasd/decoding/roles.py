@@ -1,0 +1,119 @@
+"""What a field or column is for, judged by its name and a sample of its values."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from streamgasd.decoding.times import from_epoch
+
+_ID_ENDINGS = {
+    "id", "ids", "uid", "uuid", "guid", "pid", "fid", "key", "pk", "number", "no", "nr", "code",
+    "seq", "seqno", "serial", "zip", "zipcode", "postcode", "phone",
+}  # fmt: skip
+_GLUED_ID = re.compile(
+    "(account|customer|device|event|item|object|order|product|record|row|sensor|session|user)id"
+)
+_COUNTERS = {
+    "", "index", "idx", "row", "rownum", "row num", "row index", "rownames", "unnamed 0",
+    "sequence", "offset", "partition", "version", "schema version",
+}  # fmt: skip
+_LABELS = {"cluster", "label", "class", "target"}
+_TIME_WORDS = {"timestamp", "ts", "datetime", "date", "epoch", "unixtime"}
+_MAYBE_TIME_WORDS = {"time", "t", "at", "created", "updated", "modified", "when", "day"}
+_TEXT_NAMES = ("message", "msg", "line", "log", "text", "content", "sequence", "read")
+_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
+_LONG_VECTOR = 16
+
+
+def words(name: str) -> list[str]:
+    """Split a name however it is cased.
+
+    >>> words("meta.VendorID"), words("Sample Number")
+    (['meta', 'vendor', 'id'], ['sample', 'number'])
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name).lower())
+
+
+def choose_numbers(
+    samples: Mapping[str, np.ndarray], metric: str
+) -> tuple[list[str], dict[str, str]]:
+    """Return the names to cluster on, and the reason for leaving out each of the others.
+
+    A sample holds a field's values in order of arrival, as a matrix if the field is a vector.
+    """
+    if metric == "haversine":
+        chosen, reason = _coordinates(samples), "not a coordinate"
+    elif vectors := [name for name in samples if samples[name].shape[1:] >= (_LONG_VECTOR,)]:
+        chosen, reason = [max(vectors, key=lambda name: samples[name].shape[1])], "beside a vector"
+    else:
+        reasons = {name: _not_a_measurement(name, values) for name, values in samples.items()}
+        left_out = {name: why for name, why in reasons.items() if why}
+        return [name for name in samples if name not in left_out], left_out
+    return chosen, {name: reason for name in samples if name not in chosen}
+
+
+def choose_text(samples: Mapping[str, Sequence[str]]) -> str | None:
+    """Return the field to compare by edit distance: by its name, or else the longest."""
+    last_words = {name: (words(name) or [""])[-1] for name in samples}
+    for wanted in _TEXT_NAMES:
+        for name, word in last_words.items():
+            if word == wanted:
+                return name
+    unwanted = _ID_ENDINGS | _TIME_WORDS | _MAYBE_TIME_WORDS
+    names = [name for name, word in last_words.items() if word not in unwanted]
+    return max(names, key=lambda name: sum(map(len, samples[name])), default=None)
+
+
+def _coordinates(samples: Mapping[str, np.ndarray]) -> list[str]:
+    scalars = [name for name in samples if samples[name].ndim == 1]
+    latitudes = [name for name in scalars if {"lat", "latitude"} & {*words(name)}]
+    longitudes = [name for name in scalars if {"lon", "lng", "long", "longitude"} & {*words(name)}]
+    return latitudes + longitudes if len(latitudes) == len(longitudes) == 1 else []
+
+
+def _not_a_measurement(name: str, values: np.ndarray) -> str | None:
+    if values.ndim > 1:
+        return None
+    values = values[np.abs(values) < 1e300]
+    if not len(values):
+        return "no finite number"
+    parts = words(name) or [""]
+    if _is_time(parts, values):
+        return "a time"
+    if np.any(values != np.floor(values)):
+        return None
+    own_name = " ".join(words(name.rpartition(".")[2]))
+    if own_name in _COUNTERS or _counts_rows(values):
+        return "a row number"
+    if parts[-1] in _ID_ENDINGS or parts[0] == "id" or _GLUED_ID.fullmatch(parts[-1]):
+        return "an id"
+    return "a label" if own_name in _LABELS else None
+
+
+def _is_time(parts: list[str], values: np.ndarray) -> bool:
+    """A `time` may as well be a latency, so most names need the values to agree."""
+    if parts[-1] in _TIME_WORDS or "timestamp" in parts:
+        return True
+    low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+    if parts[-1] == "year":
+        return bool(low >= 1000 and high <= 2200)
+    first, last = from_epoch(np.array([low, high]))
+    on_the_calendar = bool(_YEAR_2000 <= first <= last <= _YEAR_2100)
+    rising = len(values) >= 10 and low < high and bool(np.mean(np.diff(values) >= 0) > 0.95)
+    if (_TIME_WORDS | _MAYBE_TIME_WORDS) & {*parts}:
+        return on_the_calendar or (rising and parts in (["t"], ["time"]))
+    # With no hint in the name, only values that lie close together for their size are a clock.
+    return on_the_calendar and len(values) >= 10 and bool(last - first < 0.01 * first)
+
+
+def _counts_rows(whole_numbers: np.ndarray) -> bool:
+    """Tell whether the numbers are too evenly spread for chance, in whatever order they come."""
+    count = len(whole_numbers)
+    gaps = np.diff(np.sort(whole_numbers))
+    if count < 5 or gaps.min() == 0:
+        return False
+    if gaps.max() == 1:
+        return count >= 10 or bool(np.all(np.diff(whole_numbers) == 1))
+    # Measurements packed this closely would have repeated a value about ten times.
+    return bool(count * count / (2 * gaps.sum()) > 10)

@@ -1,0 +1,152 @@
+"""The `input` section: which topic to read, and how its messages become points."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from streamgas import MAX_WIDTH, ModelSettings
+from streamgasd.settings.section import Names, ReadableFile, Section, problems
+
+
+def _topic_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]+", name) or name in (".", ".."):
+        raise ValueError("may hold only letters, digits, dots, dashes and underscores")
+    return name
+
+
+def _start(value: Any) -> str | datetime:
+    if value in ("earliest", "latest"):
+        return value
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(
+            "must be earliest, latest or a time such as 2027-01-31T08:00:00Z"
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+TopicName = Annotated[str, AfterValidator(_topic_name)]
+Start = Annotated[
+    Literal["earliest", "latest"] | datetime,
+    PlainValidator(_start),
+    WithJsonSchema({"type": "string", "examples": ["earliest", "latest", "2027-01-31T08:00:00Z"]}),
+]
+
+
+class RegistrySettings(Section):
+    """A schema registry with Confluent's REST API."""
+
+    url: str = Field(description="Its address, such as https://registry.example.com.")
+    username: str | None = Field(None, description="The user or API key for basic authentication.")
+    password: SecretStr | None = Field(None, description="That user's password or API secret.")
+    ca_file: ReadableFile | None = Field(
+        None, description="The certificates to trust, as PEM, in place of the system's."
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_web_address(cls, url: str) -> str:
+        if "@" in url:
+            raise ValueError("must hold no credentials: use username and password")
+        if not re.fullmatch(r"https?://[!-~]+", url) or not urlsplit(url).hostname:
+            raise ValueError("must be an address that starts with http:// or https://")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _has_both_credentials(self) -> Self:
+        if (self.username is None) != (self.password is None):
+            raise ValueError("needs username and password together")
+        return self
+
+
+class InputSettings(Section):
+    """Which topic to read, and how its messages become points."""
+
+    topic: TopicName = Field(max_length=249, description="The topic that carries the points.")
+    start: Start = Field(
+        "earliest", description="Where to begin on the first start: earliest, latest or a time."
+    )
+    format: Literal["json", "float32", "text", "avro"] = Field(
+        "json", description="How messages are encoded."
+    )
+    features: Names | None = Field(
+        None,
+        description="The fields to cluster on: dotted paths to numbers, vectors or one string. "
+        "Inferred from the first messages if left out.",
+    )
+    dimensions: int | None = Field(
+        None, ge=1, le=MAX_WIDTH, description="The numbers in a point. float32 needs it."
+    )
+    id: str | None = Field(
+        None, min_length=1, description="The field that names a point. Else the message key."
+    )
+    time: str | None = Field(
+        None, min_length=1, description="The field with a point's time. Else the message's."
+    )
+    schema_registry: RegistrySettings | None = Field(
+        None, description="Where the avro format finds its schemas."
+    )
+
+    @field_validator("features")
+    @classmethod
+    def _names_each_field_once(cls, features: tuple[str, ...]) -> tuple[str, ...]:
+        if not features or not all(features):
+            raise ValueError("must name at least one field, and no empty one, or be left out")
+        if len(set(features)) < len(features):
+            raise ValueError("names a field twice")
+        if len(features) > MAX_WIDTH:
+            raise ValueError(f"may name at most {MAX_WIDTH} fields")
+        return features
+
+    @model_validator(mode="after")
+    def _suits_its_format(self) -> Self:
+        if found := list(self._format_problems()):
+            raise problems(found)
+        return self
+
+    def _format_problems(self) -> Iterator[tuple[str, str]]:
+        if self.format == "avro" and self.schema_registry is None:
+            yield "format", "avro needs input.schema_registry with its url."
+        if self.format != "avro" and self.schema_registry is not None:
+            yield "schema_registry", "applies only to format: avro."
+        if self.format == "float32" and self.dimensions is None:
+            yield "format", "float32 needs input.dimensions, the numbers in a row."
+        if self.features and self.dimensions:
+            named = len(self.features)
+            if named > self.dimensions or (self.format == "float32" and named < self.dimensions):
+                yield "features", f"names {named} fields, but dimensions is {self.dimensions}."
+        fieldless = {"float32": ("id", "time"), "text": ("features", "id", "time")}
+        for key in fieldless.get(self.format, ()):
+            if getattr(self, key) is not None:
+                yield key, f"does not apply to format: {self.format}, which has no fields."
+
+    def problems_with(self, model: ModelSettings) -> Iterator[tuple[str, str]]:
+        """Yield the settings that the model's metric cannot work with, and why."""
+        named = len(self.features or ())
+        if model.metric == "edit":
+            if self.format == "float32":
+                yield "format", "float32 carries numbers, but metric: edit compares strings."
+            elif self.dimensions is not None:
+                yield "dimensions", "does not apply to metric: edit."
+            if named > 1:
+                yield "features", "must name one string field under metric: edit."
+        elif self.format == "text":
+            yield "format", "text needs model.metric: edit."
+        elif model.metric == "haversine":
+            if named > 2:
+                yield "features", "must be latitude and longitude under metric: haversine."
+            if self.dimensions not in (None, 2):
+                yield "dimensions", "must be 2 under metric: haversine."

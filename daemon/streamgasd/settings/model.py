@@ -1,0 +1,55 @@
+"""The `model` section: the engine's own settings, which it describes and checks itself."""
+
+from dataclasses import fields
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, WithJsonSchema
+
+from streamgas import ModelSettings, SettingsError
+from streamgasd.settings.section import plain_value, problems
+from streamgasd.suggest import advice
+
+_NAMES = [setting.name for setting in fields(ModelSettings)]
+_KEYS = [*_NAMES, "initial"]
+
+
+def _model_settings(given: Any) -> ModelSettings:
+    if isinstance(given, ModelSettings):
+        return given
+    if not isinstance(given, dict):
+        raise ValueError("must be a section of `key: value` lines")
+    found = [(key, f"is not a setting. {advice(key, _KEYS)}") for key in given if key not in _KEYS]
+    values = {key: plain_value(given[key]) for key in _NAMES if given.get(key) is not None}
+    try:
+        settings = ModelSettings(**values)
+    except SettingsError as error:
+        found += error.problems
+    if found:
+        raise problems(found)
+    return settings
+
+
+def _json_schema() -> dict[str, Any]:
+    properties: dict[str, Any] = {}
+    for setting in fields(ModelSettings):
+        limits = setting.metadata
+        entry = {"description": limits["description"], "default": setting.default}
+        if "choices" in limits:
+            entry["enum"] = list(limits["choices"])
+        elif "low" in limits:
+            entry |= {"type": "integer" if limits.get("whole") else "number"}
+            entry |= {"minimum": limits["low"]}
+            entry |= {"maximum": limits["high"]} if "high" in limits else {}
+        else:
+            entry["type"] = ["string", "number"]
+        properties[setting.name] = entry
+    properties["initial"] = {
+        "description": "A saved model to start from, when there is no checkpoint.",
+        "type": "string",
+    }
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+ModelSection = Annotated[
+    ModelSettings, PlainValidator(_model_settings), WithJsonSchema(_json_schema())
+]
