@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from streamgas.errors import ModelFileError, SettingsError
-from streamgas.settings import ModelSettings, parse_duration
+from streamgas.settings import MAX_MAGNITUDE, MAX_NODES, MAX_WIDTH, ModelSettings, parse_duration
 
 if TYPE_CHECKING:
     from streamgas.estimator import StreamClusterer
+    from streamgas.gas.vectors import kernels_are_cached
     from streamgas.graph import ClusterGraph
     from streamgas.hierarchy import cut, linkage
     from streamgas.learner import Learner
@@ -25,12 +26,16 @@ _HOMES = {
     "Tracker": "tracker",
     "Update": "update",
     "cut": "hierarchy",
+    "kernels_are_cached": "gas.vectors",
     "linkage": "hierarchy",
     "pack": "storage",
     "unpack": "storage",
 }
 
 __all__ = [
+    "MAX_MAGNITUDE",
+    "MAX_NODES",
+    "MAX_WIDTH",
     "ClusterGraph",
     "Learner",
     "ModelFileError",
@@ -41,6 +46,7 @@ __all__ = [
     "Tracker",
     "Update",
     "cut",
+    "kernels_are_cached",
     "linkage",
     "pack",
     "parse_duration",

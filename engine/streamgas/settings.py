@@ -44,9 +44,9 @@ def _setting(default: Any, meaning: str, **limits: Any) -> Any:
     return field(default=default, metadata={"description": meaning, **limits})
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelSettings:
-    """`StreamClusterer`'s settings, checked. Raises `SettingsError` with every problem found."""
+@dataclass(kw_only=True, eq=False)
+class Parameters:
+    """The settings as given. `StreamClusterer` holds them unchecked, as scikit-learn asks."""
 
     metric: str = _setting("euclidean", "How distance is measured.", choices=METRICS)
     p: float = _setting(2.0, "The exponent of the minkowski metric.", low=1, high=8)
@@ -99,6 +99,11 @@ class ModelSettings:
     chameleon_min_closeness: float = _setting(
         0.0, "The relative closeness that a pair needs to merge.", low=0
     )
+
+
+@dataclass(kw_only=True, unsafe_hash=True)
+class ModelSettings(Parameters):
+    """The settings, checked. Raises `SettingsError` with every problem found."""
 
     def __post_init__(self) -> None:
         problems = list(self._bad_values()) or list(self._bad_pairings())

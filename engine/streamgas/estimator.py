@@ -1,0 +1,200 @@
+"""`StreamClusterer`: the library's front door."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from streamgas.checks import checked_points, checked_times
+from streamgas.graph import NOISE, ClusterGraph
+from streamgas.learner import Learner
+from streamgas.model import Model
+from streamgas.settings import ModelSettings, Parameters
+from streamgas.tracker import Tracker
+from streamgas.update import Update
+
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Parameters)}
+
+
+class StreamClusterer(Parameters):
+    """Clusters a stream of points, without being told how many clusters there are.
+
+    Points train a Growing Neural Gas (Fritzke, 1995) of at most `max_nodes` nodes. `recluster`
+    groups the nodes and carries the clusters' ids over from the time before. The settings are
+    those of `ModelSettings`.
+
+    >>> rng = np.random.default_rng(0)
+    >>> points = rng.normal(size=(2000, 2)) + rng.choice([0, 20], size=(2000, 1), p=[0.7, 0.3])
+    >>> model = StreamClusterer().partial_fit(points)
+    >>> [round(cluster["share"], 1) for cluster in model.recluster().clusters]
+    [0.7, 0.3]
+    >>> model.predict([[0, 0], [20, 20], [-50, 70]])
+    array([ 0,  1, -1])
+    """
+
+    _model: Model | None = None
+    _settings_changed = False
+    _supervised = False  # River's pipelines ask
+
+    def partial_fit(self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None) -> Self:
+        """Learn rows of an array or data frame, or strings under `metric="edit"`.
+
+        `times`, in seconds or as dates, drive a half-life such as `15m`. A few of the `ids` are
+        quoted as examples of each cluster. A bad batch raises `ValueError` and teaches nothing.
+        """
+        self._current().learn(X, times, np.asarray(ids) if hasattr(ids, "iloc") else ids)
+        return self
+
+    def fit(self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None) -> Self:
+        """Start afresh, learn a whole data set, and label it in `labels_`.
+
+        Under the default half-life the rows' order means nothing, and none is forgotten.
+        """
+        model = Model.empty(ModelSettings(**self.get_params()))
+        points = checked_points(X, self.metric, None)
+        if len(points) == 0:
+            raise ValueError("fit needs at least one point.")
+        if self.half_life == "auto":
+            order = np.random.default_rng(self.random_state).permutation(len(points))
+            points = [points[i] for i in order] if self.metric == "edit" else points[order]
+            times = None if times is None else checked_times(times, len(order))[order]
+            ids = None if ids is None else _Shuffled(ids, order)
+        model.learn(points, times, ids)
+        model.features = Model.column_names(X)
+        self._model, self._settings_changed = model, False
+        self.labels_ = self.predict(X)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, **arguments: Any) -> np.ndarray:
+        return self.fit(X, **arguments).labels_
+
+    def recluster(self) -> Update:
+        """Cluster the gas as it is now. The update has every event since the last call."""
+        return self._current().recluster()
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each point's cluster id, or -1 for noise. Reclusters first if that is due."""
+        return self._current().label(X)[0]
+
+    def outlier_score(self, X: Any) -> np.ndarray:
+        """Return a score from 0 to 1 for each point. Above 0.5, a point is noise."""
+        return self._current().label(X)[1]
+
+    def learn_one(self, x: Mapping[Any, float] | Sequence[float] | str, t: Any = None) -> None:
+        """Learn one point, as River does: a dict of features, or else a row or a string."""
+        self._current().learn_one(x, t)
+
+    def predict_one(self, x: Mapping[Any, float] | Sequence[float] | str) -> int:
+        model = self._current()
+        return model.label_one(x) if model.learner.points_seen else NOISE
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file. A crash meanwhile leaves the old file whole."""
+        target = Path(path)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        try:
+            with draft.open("wb") as file:
+                file.write(self._current().to_bytes())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a saved model. It goes on exactly as the one that was saved would have."""
+        return cls._around(Model.from_bytes(Path(path).read_bytes()))
+
+    @classmethod
+    def from_parts(
+        cls, learner: Learner, tracker: Tracker, features: Sequence[str] | None = None
+    ) -> Self:
+        return cls._around(Model(learner, tracker, None if features is None else list(features)))
+
+    @property
+    def learner_(self) -> Learner:
+        return self._fitted().learner
+
+    @property
+    def tracker_(self) -> Tracker:
+        return self._fitted().tracker
+
+    @property
+    def graph_(self) -> ClusterGraph:
+        """The clustering that `predict` answers from."""
+        return self._fitted().current_graph()
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted().learner.width or 1
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if (features := self._fitted().features) is None:
+            raise AttributeError("The points came without feature names.")
+        return np.array(features, dtype=object)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _DEFAULTS}
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings. What was learned is kept, which is why the metric cannot change."""
+        if unknown := settings.keys() - _DEFAULTS.keys():
+            raise ValueError(f"Invalid parameter {min(unknown)!r}. Choose from {list(_DEFAULTS)}.")
+        for name, value in settings.items():
+            setattr(self, name, value)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in _DEFAULTS and self._model is not None:
+            self._settings_changed = True
+
+    def __repr__(self) -> str:
+        given = (
+            f"{n}={v!r}" for n, v in self.get_params().items() if repr(v) != repr(_DEFAULTS[n])
+        )
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None and self._model.learner.points_seen > 0
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+
+    @classmethod
+    def _around(cls, model: Model) -> Self:
+        estimator = cls(**dataclasses.asdict(model.learner.settings))
+        estimator._model = model
+        return estimator
+
+    def _current(self) -> Model:
+        """Return the model, made or brought up to date with the settings."""
+        if self._model is None:
+            self._model = Model.empty(ModelSettings(**self.get_params()))
+        elif self._settings_changed:
+            self._model.change_settings(ModelSettings(**self.get_params()))
+            self._settings_changed = False
+        return self._model
+
+    def _fitted(self) -> Model:
+        if self._model is None:
+            raise AttributeError("The model has learned nothing yet.")
+        return self._current()
+
+
+class _Shuffled(Sequence[Any]):
+    def __init__(self, items: Any, order: np.ndarray) -> None:
+        self._items, self._order = np.asarray(items) if hasattr(items, "iloc") else items, order
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._items[self._order[place]]

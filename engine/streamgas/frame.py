@@ -1,0 +1,147 @@
+"""The space in which distance is measured, and the way to it from the user's units."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamgas.compiled import hot_kernel, inlined
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Column j becomes `gain[j] * soft((x - centre[j]) / knee[j])`.
+
+    `soft` is the identity up to 1 and logarithmic beyond, which tames tails and outliers.
+    Under cosine and haversine, points go to the unit sphere instead.
+    """
+
+    metric: str
+    centre: np.ndarray
+    knee: np.ndarray
+    gain: np.ndarray
+    unit: float = 1.0  # one unit of this space, in the units that heights are given in
+
+    @classmethod
+    def spherical(cls, metric: str) -> "Frame":
+        return cls(metric, np.empty(0), np.empty(0), np.empty(0))
+
+    @property
+    def is_spherical(self) -> bool:
+        return self.metric in ("cosine", "haversine")
+
+    def encode(self, points: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Return C-contiguous points as float32 in this space. Centring comes before narrowing."""
+        if out is None:
+            out = np.empty((len(points), encoded_width(self.metric, points.shape[1])), np.float32)
+        if self.metric == "cosine":
+            _normalise(points, out)
+        elif self.metric == "haversine":
+            _place_on_globe(points, out)
+        else:
+            _scale(points, self.centre, self.knee, self.gain, out)
+        return out
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        """Return points of this space as float64 in the user's units."""
+        values = encoded.astype(np.float64)
+        if self.metric == "haversine":
+            x, y, z = values.T
+            return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+        if self.metric == "cosine":
+            return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-30)
+        values /= self.gain
+        far = np.abs(values) > 1
+        values[far] = np.copysign(np.exp(np.abs(values[far]) - 1), values[far])
+        return values * self.knee + self.centre
+
+    def carry(self, encoded: np.ndarray, source: "Frame") -> np.ndarray:
+        """Return points of another frame in this one."""
+        return encoded if self.is_spherical else self.encode(source.decode(encoded))
+
+    def differs_from(self, other: "Frame") -> bool:
+        """Tell whether the two differ by more than sampling would explain."""
+        stretch = np.log(self.gain / self.knee * other.knee / other.gain)
+        shift = (self.centre - other.centre) / self.knee * np.maximum(self.gain / 4, 1)
+        return bool((np.abs(stretch) > 0.3).any() or (np.abs(shift) > 0.5).any())
+
+    def coordinates(self, points: np.ndarray) -> np.ndarray:
+        """Return points as `streamgas.hierarchy` measures them under this metric."""
+        return points if self.is_spherical else self.encode(points).astype(np.float64) * self.unit
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        """Return the centroid of points in the user's units."""
+        if not self.is_spherical:
+            return points.mean(axis=0)
+        direction = self.encode(points).mean(axis=0, keepdims=True, dtype=np.float64)
+        return self.decode(direction)[0] if direction.any() else points[0]
+
+    def rounded(self, points: np.ndarray) -> np.ndarray:
+        """Drop the digits that float32 never held, which would only lengthen messages."""
+        grain = (
+            np.full(points.shape[1], 1e-6) if self.is_spherical else 1e-7 * self.knee / self.gain
+        )
+        factor = 10.0 ** np.clip(np.ceil(-np.log10(grain)), -30, 200)
+        return np.rint(points * factor) / factor
+
+    def to_dict(self) -> dict[str, Any]:
+        columns = {name: getattr(self, name).tolist() for name in ("centre", "knee", "gain")}
+        return {"metric": self.metric, **columns, "unit": self.unit}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any], width: int) -> "Frame":
+        """Rebuild a frame for points of `width` columns in the user's units."""
+        columns = (np.array(stored[name], np.float64) for name in ("centre", "knee", "gain"))
+        frame = cls(stored["metric"], *columns, unit=float(stored["unit"]))  # type: ignore[misc]
+        shape = (0 if frame.is_spherical else width,)
+        if not frame.centre.shape == frame.knee.shape == frame.gain.shape == shape:
+            raise ValueError("the scale does not fit the points")
+        return frame
+
+
+def encoded_width(metric: str, width: int) -> int:
+    return 3 if metric == "haversine" else width
+
+
+@hot_kernel
+def _scale(
+    points: np.ndarray, centre: np.ndarray, knee: np.ndarray, gain: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        any_far = False
+        for j in range(points.shape[1]):
+            offset = points[i, j] - centre[j]
+            any_far |= abs(offset) > knee[j]
+            out[i, j] = offset * gain[j] / knee[j]
+        if any_far:
+            for j in range(points.shape[1]):
+                out[i, j] = gain[j] * _soft(points[i, j] - centre[j], knee[j])
+
+
+@inlined
+def _soft(offset: float, knee: float) -> float:
+    if abs(offset) <= knee:
+        return offset / knee
+    return math.copysign(1 + math.log(abs(offset) / knee), offset)
+
+
+@hot_kernel
+def _normalise(points: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(points)):
+        squares = 0.0
+        for j in range(points.shape[1]):
+            squares += np.float64(points[i, j]) ** 2
+        shrink = 1 / math.sqrt(squares) if squares > 0 else 0.0
+        for j in range(points.shape[1]):
+            out[i, j] = points[i, j] * shrink
+
+
+@hot_kernel
+def _place_on_globe(points: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(points)):
+        latitude = math.radians(np.float64(points[i, 0]))
+        longitude = math.radians(np.float64(points[i, 1]))
+        out[i, 0] = math.cos(latitude) * math.cos(longitude)
+        out[i, 1] = math.cos(latitude) * math.sin(longitude)
+        out[i, 2] = math.sin(latitude)

@@ -1,0 +1,1 @@
+"""The Growing Neural Gas: its graph, its winner searches and its learning loop."""

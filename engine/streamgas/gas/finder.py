@@ -1,0 +1,25 @@
+"""The gas's winner search, over any fixed set of vectors."""
+
+import numpy as np
+
+from streamgas.gas.nodes import Nodes, Scratch
+from streamgas.gas.search import find_nearest
+
+
+class Finder:
+    """Finds the nearest of at most MAX_NODES vectors. Threads may share one."""
+
+    def __init__(self, positions: np.ndarray, metric: str, p: float) -> None:
+        self._nodes = Nodes.at(positions, len(positions), metric, p)
+        self._idle_scratch: list[Scratch] = []
+
+    def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the index of each float32 point's nearest vector, and the distance to it."""
+        nearest, distances = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
+        try:
+            scratch = self._idle_scratch.pop()
+        except IndexError:
+            scratch = Scratch.of(self._nodes)
+        find_nearest(self._nodes, scratch, points, nearest, distances)
+        self._idle_scratch.append(scratch)
+        return nearest, distances

@@ -1,0 +1,160 @@
+"""A bounded sample of the stream, from which densities and drift are read.
+
+Every point draws a `luck` between 0 and 1. It stays while its luck, divided by the weight that
+the half-life gives its age, is among the lowest. Under `auto` that weight is 1 / age: the
+newest points are all there, and each doubling of age has an equal share of the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamgas.compiled import hot_kernel
+from streamgas.settings import ModelSettings
+from streamgas.storage import fill
+
+_AUTO_HORIZON = 2**22  # points; past it the weight falls faster, to leave room for the present
+_ALWAYS_KEPT = 32
+_MOST_POINTS, _LEAST_POINTS, _MOST_VALUES = 12288, 4096, 2**20
+
+
+class Sample(NamedTuple):
+    """Sampled points, newest first."""
+
+    points: np.ndarray  # float32, in the snapshot's frame; no columns under the edit metric
+    age: np.ndarray  # how many points came after it
+    lag: np.ndarray  # how many seconds before the newest it came
+    luck: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Sample":
+        return Sample(*(column[rows] for column in self))
+
+
+def sample_size(width: int) -> int:
+    return min(max(_MOST_VALUES // max(width, 1), _LEAST_POINTS), _MOST_POINTS)
+
+
+def survivors(
+    age: np.ndarray, lag: np.ndarray, luck: np.ndarray, settings: ModelSettings, size: int
+) -> np.ndarray:
+    """Mark the points that stay: at most `size` of them."""
+    limit = np.inf
+    if settings.half_life == "auto":
+        odds = age.astype(np.float32)
+        odds *= luck * (1 + odds * np.float32(1 / _AUTO_HORIZON))
+    elif settings.half_life == "never":
+        odds = luck
+    else:
+        seconds = settings.half_life_seconds
+        half_lives = lag / seconds if seconds else age / settings.half_life_points
+        odds = np.log2(luck) + np.minimum(half_lives, 1e6)
+        odds[age < _ALWAYS_KEPT] = -np.inf
+        limit = 1.0  # all of the last half-life, and never more than twice a point's weight
+    if len(odds) > size:
+        limit = min(limit, np.partition(odds, size)[size])
+    return odds < limit
+
+
+class Reservoir:
+    """The sample as it is gathered: new points go to the end, and thinning makes room."""
+
+    def __init__(self, width: int, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.size = sample_size(width)
+        self.intake = 8192 if self.size == _MOST_POINTS else 2048
+        rows = self.size + self.intake
+        self.count = 0
+        self.points = np.empty((rows, width), np.float32)
+        self._positions = np.empty(rows, np.int64)
+        self._times = np.empty(rows)
+        self._luck = np.empty(rows, np.float32)
+
+    def add(self, seen: int, times: np.ndarray) -> np.ndarray:
+        """Enter the points after the first `seen`, and return their rows to be filled.
+
+        They must not cross a multiple of `intake`.
+        """
+        if seen % self.intake == 0 and self.count:
+            columns = (self._positions, self._times, self._luck)
+            self.count = _close_gaps(self._survivors(seen, times[0]), self.points, *columns)
+        rows = slice(self.count, self.count + len(times))
+        self.count = rows.stop
+        self._times[rows] = times
+        _number(seen, int(self.settings.random_state), self._positions[rows], self._luck[rows])
+        return self.points[rows]
+
+    def sample(self, seen: int, now: float) -> Sample:
+        rows = np.flatnonzero(self._survivors(seen, now))
+        rows = rows[np.argsort(-self._positions[rows])]
+        age = seen - 1 - self._positions[rows]
+        return Sample(self.points[rows], age, now - self._times[rows], self._luck[rows])
+
+    def adopt(self, sample: Sample, seen: int, now: float) -> None:
+        sample = sample.take(slice(self.size))
+        positions, times = seen - 1 - sample.age, now - sample.lag
+        self.restore(
+            dict(zip(self.arrays(), (sample[0], positions, times, sample[3]), strict=True))
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = ("sample_points", "sample_positions", "sample_times", "sample_luck")
+        columns = (self.points, self._positions, self._times, self._luck)
+        return {name: column[: self.count] for name, column in zip(names, columns, strict=True)}
+
+    def restore(self, stored: dict[str, np.ndarray]) -> None:
+        self.count = len(stored["sample_luck"])
+        for name, column in self.arrays().items():
+            fill(column, stored[name])
+
+    def _survivors(self, seen: int, now: float) -> np.ndarray:
+        rows = slice(self.count)
+        age, lag = seen - 1 - self._positions[rows], now - self._times[rows]
+        return survivors(age, lag, self._luck[rows], self.settings, self.size)
+
+
+def luck_of(numbers: np.ndarray, seed: int) -> np.ndarray:
+    """Return the luck that `Reservoir` would give each number: random, yet always the same."""
+    luck = np.empty(len(numbers), np.float32)
+    _draw(numbers, seed, luck)
+    return luck
+
+
+@hot_kernel
+def _draw(numbers: np.ndarray, seed: int, luck: np.ndarray) -> None:
+    for i in range(len(numbers)):
+        # SplitMix64's mixing function (Steele, Lea and Flood, 2014).
+        state = np.uint64(numbers[i] + 1) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        luck[i] = (np.float32(state >> np.uint64(1)) + np.float32(1)) * np.float32(2.0**-63)
+
+
+@hot_kernel
+def _number(seen: int, seed: int, positions: np.ndarray, luck: np.ndarray) -> None:
+    for i in range(len(positions)):
+        positions[i] = seen + i
+    _draw(positions, seed, luck)
+
+
+@hot_kernel
+def _close_gaps(
+    stays: np.ndarray,
+    points: np.ndarray,
+    positions: np.ndarray,
+    times: np.ndarray,
+    luck: np.ndarray,
+) -> int:
+    """Move the last rows that stay into the places of those that go. Return how many stay."""
+    last = len(stays) - 1
+    for row in range(len(stays)):
+        if stays[row]:
+            continue
+        while last > row and not stays[last]:
+            last -= 1
+        if last <= row:
+            return min(row, last + 1)
+        for j in range(points.shape[1]):
+            points[row, j] = points[last, j]
+        positions[row], times[row], luck[row] = positions[last], times[last], luck[last]
+        last -= 1
+    return last + 1
