@@ -153,10 +153,11 @@ class Status:
         with self._lock:
             return copy.deepcopy(self._figures)
 
-    def history(self, after: int) -> dict[str, list[dict[str, Any]]]:
-        """The shares and events with a sequence above `after`."""
+    def history(self, after: int, until: int) -> dict[str, list[dict[str, Any]]]:
+        """The shares and events with a sequence above `after`, up to and including `until`."""
         with self._lock:
+            kept = {"shares": self._history.shares, "events": self._history.events}
             return {
-                "shares": [entry for entry in self._history.shares if entry["sequence"] > after],
-                "events": [entry for entry in self._history.events if entry["sequence"] > after],
+                kind: [entry for entry in entries if after < entry["sequence"] <= until]
+                for kind, entries in kept.items()
             }

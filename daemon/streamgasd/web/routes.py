@@ -1,6 +1,7 @@
 """What each path answers."""
 
 from http import HTTPStatus
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,6 +9,14 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from streamgasd.metrics import build_registry
 from streamgasd.status import Status
+from streamgasd.web.live import LiveView
+
+CONTENT_TYPES = {
+    "html": "text/html; charset=utf-8",
+    "css": "text/css; charset=utf-8",
+    "js": "text/javascript; charset=utf-8",
+    "svg": "image/svg+xml",
+}
 
 
 class Response(NamedTuple):
@@ -24,10 +33,23 @@ def _json(value: Any, code: HTTPStatus = HTTPStatus.OK) -> Response:
     return Response(msgspec.json.encode(value), "application/json", code)
 
 
+def _page_files() -> dict[str, Response]:
+    """Read once by path, so that no request ever names a file."""
+    responses = {
+        f"/static/{file.name}": Response(file.read_bytes(), CONTENT_TYPES[suffix])
+        for file in (files("streamgasd.web") / "static").iterdir()
+        if (suffix := file.name.rpartition(".")[2]) in CONTENT_TYPES
+    }
+    responses["/"] = responses.pop("/static/index.html")
+    return responses
+
+
 class Routes:
     def __init__(self, status: Status) -> None:
         self._status = status
         self._registry = build_registry(status)
+        self._live = LiveView(status)
+        self._files = _page_files()
 
     def get(self, path: str, query: dict[str, list[str]]) -> Response:
         match path:
@@ -39,6 +61,10 @@ class Routes:
                 return self._ready()
             case "/api/clusters":
                 return self._clusters()
+            case "/api/live":
+                return self._poll(query.get("after", ["-1"])[0])
+        if path in self._files:
+            return self._files[path]
         return text(
             "Not found. Try /, /api/clusters, /metrics, /-/healthy or /-/ready.",
             HTTPStatus.NOT_FOUND,
@@ -60,3 +86,10 @@ class Routes:
             return _json(clustering.update)
         reason = "This replica has published no clusters yet."
         return _json({"error": reason}, HTTPStatus.SERVICE_UNAVAILABLE)
+
+    def _poll(self, after: str) -> Response:
+        try:
+            sequence = int(after)
+        except ValueError:
+            return text("after must be a sequence number.", HTTPStatus.BAD_REQUEST)
+        return _json(self._live.poll(sequence))

@@ -1,0 +1,62 @@
+// The header, and what stands in for the plots when this replica has no clusters.
+
+import { count, percent } from "./format.js";
+
+const RATE_WINDOW_MS = 5000;
+let samples = [];
+
+export function write(id, text) {
+  const target = document.getElementById(id);
+  if (target.textContent !== text) target.textContent = text; // or a selection would be lost
+}
+
+export function showState(state, problems = []) {
+  write("state", state);
+  document.getElementById("state").dataset.state = state;
+  write("problems", problems.join("\n"));
+  document.getElementById("problems").hidden = !problems.length;
+  document.getElementById("panels").classList.toggle("stale", state === "disconnected");
+}
+
+function rate(points) {
+  const now = performance.now();
+  samples = samples.filter((sample) => now - sample.time < RATE_WINDOW_MS && sample.points <= points);
+  samples.push({ time: now, points });
+  return samples.length > 1 ? count((1000 * (points - samples[0].points)) / (now - samples[0].time)) : "–";
+}
+
+/** The state, and the title and reason to show if there are no clusters. */
+function situation({ waiting_for: waitingFor, shards }) {
+  if (waitingFor) return ["waiting", "Not ready yet", waitingFor];
+  if (!shards.length) {
+    return ["standby", "Standing by", "Another replica does the work. This one takes over if it stops."];
+  }
+  if (!shards.includes(0)) {
+    const reason = "The replica that holds shard 0 joins the shards and shows the clusters.";
+    return ["live", `Learning shard${shards.length > 1 ? "s" : ""} ${shards.join(", ")}`, reason];
+  }
+  return ["live", "Waiting for points", "The clusters appear here with the first update."];
+}
+
+export function showBoard(board, clustering) {
+  const [state, title, reason] = situation(board);
+  const notices = clustering && board.waiting_for ? [`Not ready: ${board.waiting_for}`] : [];
+  showState(board.problems.length ? "unhealthy" : state, [...board.problems, ...notices]);
+  document.title = `${board.name} · streamgas`;
+  document.getElementById("panels").hidden = !clustering;
+  document.getElementById("empty").hidden = Boolean(clustering);
+  const texts = {
+    name: board.name,
+    rate: rate(board.points),
+    lag: count(board.lag),
+    rejected: count(board.rejected),
+    "cluster-count": clustering && count(clustering.clusters.length),
+    "points-seen": clustering && count(clustering.points_seen),
+    noise: clustering && percent(clustering.noise_share),
+    drift: clustering?.model.drift?.toFixed(2),
+    silhouette: clustering?.validity.silhouette?.toFixed(2),
+    "empty-title": title,
+    "empty-reason": reason,
+  };
+  for (const [id, text] of Object.entries(texts)) write(id, text ?? "–");
+}
