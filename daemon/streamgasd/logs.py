@@ -97,12 +97,13 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry)
 
 
-def configure(settings: "LogSettings") -> None:
+def configure(settings: "LogSettings | None" = None) -> None:
     """Send all logging to standard error. Calling it again replaces the earlier settings."""
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(JsonFormatter() if settings.format == "json" else TextFormatter())
+    as_json = settings is not None and settings.format == "json"
+    handler.setFormatter(JsonFormatter() if as_json else TextFormatter())
     handler.addFilter(Throttle())
-    level = logging.getLevelNamesMapping()[settings.level.upper()]
+    level = logging.getLevelNamesMapping()[settings.level.upper() if settings else "INFO"]
     # Libraries never go below warnings: at debug, Kafka's client prints frames that hold secrets.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("streamgasd").setLevel(level)

@@ -21,8 +21,8 @@ def command(config: Path, connect: bool) -> None:
     from streamgasd.broker import check_connection
 
     logs.configure(settings.log)
-    check_connection(settings)
-    click.echo("The broker answers.")
+    for note in check_connection(settings):
+        click.echo(logs.printable(note))
     if settings.input.schema_registry:
         from streamgasd.decoding.registry import SchemaRegistry
 

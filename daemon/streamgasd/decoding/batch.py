@@ -1,6 +1,6 @@
 """The result of decoding a batch, and how it is put together from parts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, compress
 from typing import Any, NamedTuple
 
@@ -54,7 +54,7 @@ class Decoded(NamedTuple):
 
 
 def interleave(
-    singles: Points, others: dict[int, Message | Rejection], total: int
+    singles: Points, others: Mapping[int, Message | Rejection], total: int
 ) -> tuple[Points, Decoded]:
     """Merge one-point messages with the `others`, which are keyed by rising index in the batch."""
     counts, many = np.ones(total, np.int64), np.zeros(total, bool)

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from streamgasd.decoding.layout import MISSING, Field, Layout, identifier, look_
 from streamgasd.decoding.times import to_seconds
 from streamgasd.decoding.typed import REFUSALS, TypedJson
 from streamgasd.errors import UsageError
-from streamgasd.settings import InputSettings
 from streamgasd.suggest import listing
+
+if TYPE_CHECKING:
+    from streamgasd.settings import InputSettings
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class Decoder:
 
     def __init__(
         self,
-        settings: InputSettings,
+        settings: "InputSettings",
         model: ModelSettings,
         schema: Mapping[str, Any] | None = None,
     ) -> None:
@@ -206,8 +208,6 @@ class Decoder:
         return decoded.without(refused)
 
     def _why_unusable(self, point: Any) -> Rejection:
-        if self._strings:
-            return Rejection(Cause.TOO_LARGE, "the string is too long for the model")
         if not np.isfinite(point).all():
             return Rejection(Cause.NOT_FINITE, "a value is NaN or infinite")
         if float(np.abs(point).max()) > MAX_MAGNITUDE:

@@ -4,7 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,8 +23,10 @@ from streamgasd.decoding.layout import (
     text,
     vector,
 )
-from streamgasd.settings import InputSettings
 from streamgasd.suggest import closest, listing
+
+if TYPE_CHECKING:
+    from streamgasd.settings import InputSettings
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ _OBJECTS: Any = "objects"  # the candidate whose fields are yet to be chosen
 class Election:
     """Messages vote for the layout that would read them."""
 
-    def __init__(self, settings: InputSettings, metric: str) -> None:
+    def __init__(self, settings: "InputSettings", metric: str) -> None:
         self._settings = settings
         self._metric = metric
         self._strings = metric == "edit"

@@ -18,11 +18,13 @@ _COUNTERS = {
     "", "index", "idx", "row", "rownum", "row num", "row index", "rownames", "unnamed 0",
     "sequence", "offset", "partition", "version", "schema version",
 }  # fmt: skip
-_LABELS = {"cluster", "label", "class", "target"}
+_LABELS = {"cluster", "cluster previous", "class", "target"}
+_LABEL_ENDINGS = {"label", "type", "category"}
 _TIME_WORDS = {"timestamp", "ts", "datetime", "date", "epoch", "unixtime"}
 _MAYBE_TIME_WORDS = {"time", "t", "at", "created", "updated", "modified", "when", "day"}
 _TEXT_NAMES = ("message", "msg", "line", "log", "text", "content", "sequence", "read")
 _YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
+_DAY_NUMBERS = ((10_000, 80_000), (1900_01_01, 2100_01_01))  # as spreadsheets count, and as digits
 _LONG_VECTOR = 16
 
 
@@ -88,7 +90,7 @@ def _not_a_measurement(name: str, values: np.ndarray) -> str | None:
         return "a row number"
     if parts[-1] in _ID_ENDINGS or parts[0] == "id" or _GLUED_ID.fullmatch(parts[-1]):
         return "an id"
-    return "a label" if own_name in _LABELS else None
+    return "a label" if own_name in _LABELS or parts[-1] in _LABEL_ENDINGS else None
 
 
 def _is_time(parts: list[str], values: np.ndarray) -> bool:
@@ -98,6 +100,9 @@ def _is_time(parts: list[str], values: np.ndarray) -> bool:
     low, high = np.quantile(values, [0.1, 0.9], method="nearest")
     if parts[-1] == "year":
         return bool(low >= 1000 and high <= 2200)
+    dated = "date" in parts or parts in (["day"], ["created"], ["updated"], ["when"])
+    if dated and any(start <= low <= high <= end for start, end in _DAY_NUMBERS):
+        return True
     first, last = from_epoch(np.array([low, high]))
     on_the_calendar = bool(_YEAR_2000 <= first <= last <= _YEAR_2100)
     rising = len(values) >= 10 and low < high and bool(np.mean(np.diff(values) >= 0) > 0.95)

@@ -43,7 +43,7 @@ class TypedJson:
         else:
             row = _numbers(layout.width)
         rows: Any = Annotated[list[row], msgspec.Meta(min_length=1)]  # type: ignore[valid-type]
-        self.one = msgspec.json.Decoder(row).decode
+        self.one: Callable[[bytes], Any] = msgspec.json.Decoder(row).decode
         self.many = msgspec.json.Decoder(rows).decode
         sizes = [field.size for field in layout.fields] if layout.objects else [layout.width]
         zeros = [0.0 if size is None else [0.0] * size for size in sizes]
@@ -116,7 +116,9 @@ def _record(wanted: list[tuple[Path, Any]]) -> tuple[type, dict[Path, str]]:
     branches: dict[str | int, list[tuple[Path, Any]]] = {}
     for path, kind in wanted:
         branches.setdefault(path[0], []).append((path[1:], kind))
-    fields, keys, attributes = [], {}, {}
+    fields: list[tuple[str, Any]] = []
+    keys: dict[str, str] = {}
+    attributes: dict[Path, str] = {}
     for key, below in branches.items():
         name = f"f{len(fields)}"
         ends_here = not all(rest for rest, _ in below)

@@ -19,7 +19,7 @@ _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?", re
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _HINTS = {
     "'\\t'": "Indent with spaces: YAML allows no tabs.",
-    "mapping values are not allowed": "Check the indentation and the line above, or quote the value.",
+    "mapping values are not allowed": "Check the line above and the indent, or quote the value.",
     "expected <block end>": "Check the indentation.",
     "could not find expected ':'": "Write `key: value`, with a space after the colon.",
     "but got '{'": 'Inside brackets, quote a variable: "${NAME}".',

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, WithJsonSchema
 
 from streamgas import ModelSettings, SettingsError
-from streamgasd.settings.section import plain_value, problems
+from streamgasd.scalars import plain_value
+from streamgasd.settings.section import problems
 from streamgasd.suggest import advice
 
 _NAMES = [setting.name for setting in fields(ModelSettings)]

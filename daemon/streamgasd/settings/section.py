@@ -6,7 +6,6 @@ So `name: no`, `password: 0123` and `shards: ${SHARDS}` are all what they seem.
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +22,7 @@ from pydantic import (
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from streamgas import parse_duration
+from streamgasd.scalars import plain_value
 
 
 class Section(BaseModel):
@@ -59,22 +59,6 @@ def problems(found: Iterable[tuple[str, str]]) -> ValidationError:
         for key, text in found
     ]
     return ValidationError.from_exception_data("settings", details, hide_input=True)
-
-
-def plain_value(text: Any) -> Any:
-    """Read text as the boolean or number that it spells, if any.
-
-    >>> [plain_value(text) for text in ("true", "12", "1e-3", "15m")]
-    [True, 12, 0.001, '15m']
-    """
-    if not isinstance(text, str):
-        return text
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return text
 
 
 def to_seconds(value: Any) -> float:

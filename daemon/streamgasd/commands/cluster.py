@@ -1,0 +1,156 @@
+"""`streamgas cluster`: learn a file, then write its rows with their clusters."""
+
+import csv
+import dataclasses
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+import streamgas
+from streamgas import ModelSettings, SettingsError
+from streamgasd import logs
+from streamgasd.errors import UsageError
+from streamgasd.files.options import ReadOptions, read_options
+from streamgasd.files.progress import progress, tell
+from streamgasd.scalars import plain_value
+
+_MODEL_FLAGS = (
+    "metric", "p", "linkage", "n_clusters", "distance_threshold", "min_cluster_share",
+    "max_nodes", "half_life", "scale", "random_state",
+)  # fmt: skip
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _flag(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    described = {setting.name: setting for setting in dataclasses.fields(ModelSettings)}
+    for name in reversed(_MODEL_FLAGS):
+        about = described[name].metadata
+        default = "never" if name == "half_life" else described[name].default
+        choices = f" One of {', '.join(about['choices'])}." if "choices" in about else ""
+        function = click.option(
+            _flag(name),
+            *(["-k"] if name == "n_clusters" else []),
+            default=default,
+            show_default=True,
+            type=str,
+            metavar="NUMBER" if "low" in about else "VALUE",
+            help=about["description"] + choices,
+        )(function)
+    return function
+
+
+@click.command("cluster")
+@click.argument("file")
+@click.option("-o", "--output", type=_FILE, help="Write the CSV here, not to standard output.")
+@click.option(
+    "--features",
+    metavar="A,B",
+    multiple=True,
+    help="The columns to cluster on. Default: the numeric ones, less row numbers, ids and dates.",
+)
+@click.option("--save", type=_FILE, help="Save the model, for recut, plot or model.initial.")
+@click.option("--plot", type=_FILE, help="Draw the dendrogram and the gas to a PNG or SVG file.")
+@_model_options
+@click.option("--time", metavar="COLUMN", help="Each row's time, for a half-life such as 15m.")
+@read_options
+def command(
+    file: str,
+    output: Path | None,
+    features: tuple[str, ...],
+    save: Path | None,
+    plot: Path | None,
+    time: str | None,
+    **options: Any,
+) -> None:
+    """Learn FILE, then write its rows as CSV, with `cluster` as the last column.
+
+    FILE is CSV, TSV, JSON Lines, Parquet, .npy or lines of text; - is standard input. Noise is
+    -1, and a row with a missing feature gets an empty cluster.
+    """
+    settings = _model_settings({name: options.pop(name) for name in _MODEL_FLAGS}, time)
+    output = None if output == Path("-") else output
+    _check_targets(Path(file), output, save, plot)
+    logs.configure()
+
+    from streamgasd.files.features import choose_features
+    from streamgasd.files.output import CsvWriter, open_output
+    from streamgasd.files.source import open_source
+    from streamgasd.files.table import read_table
+
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(file, ReadOptions(**options)))
+        kind = source.format(strings=settings.metric == "edit" and not features)
+        with progress("Reading") as report:
+            table = stack.enter_context(read_table(source, kind, report))
+        names = [name for text in features for name in _split(text, table.headings)]
+        chosen = choose_features(table, names, settings.metric)
+        time_key = table.require(time) if time else None
+        tell([*source.notes, *chosen.describe()])
+        logs.announce_compiling()
+
+        from streamgasd.files.clustering import TableClustering
+        from streamgasd.files.summary import summarise
+
+        clustering, tracker = TableClustering(table, chosen, settings), streamgas.Tracker(settings)
+        with progress("Learning") as report:
+            learner = clustering.learn(time_key, report)
+            update = tracker.update(learner.snapshot(), chosen.names)
+        if save:
+            known_as = chosen.names if table.named else None
+            streamgas.StreamClusterer.from_parts(learner, tracker, known_as).save(save)
+        if plot:
+            from streamgas.plot import save_plot
+
+            save_plot(update.graph, plot)
+        rows_on_screen = output is None and sys.stdout.isatty()
+        with open_output(output) as stream, progress("Writing", not rows_on_screen) as report:
+            tally = clustering.write(update.graph, CsvWriter(table, stream), report)
+    tell(summarise(update, tally))
+
+
+def _model_settings(flags: dict[str, str | None], time: str | None) -> ModelSettings:
+    try:
+        settings = ModelSettings(**{name: plain_value(text) for name, text in flags.items()})
+    except SettingsError as error:
+        lines = [f"{_flag(name)} {problem}" for name, problem in error.problems]
+        raise UsageError("\n".join(lines)) from None
+    if bool(settings.half_life_seconds) != bool(time):
+        raise UsageError("--time COLUMN and a --half-life such as 15m need each other.")
+    return settings
+
+
+def _check_targets(file: Path, output: Path | None, save: Path | None, plot: Path | None) -> None:
+    from streamgasd.files.output import check_writable
+
+    targets = [path for path in (output, save, plot) if path]
+    for path in targets:
+        check_writable(path)
+    if len({path.resolve() for path in [file, *targets]}) <= len(targets):
+        raise UsageError("FILE, --output, --save and --plot must all be different files.")
+    if output and output.suffix.lower() in (".parquet", ".npy", ".json", ".jsonl", ".xlsx", ".gz"):
+        raise UsageError(f"The output is CSV, so its name should not end in {output.suffix}.")
+    if plot:
+        from streamgas.plot import check_target
+
+        try:
+            check_target(plot)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+
+
+def _split(text: str, columns: dict[str, str]) -> list[str]:
+    """Split at commas, unless the text is one column's name. Quotes protect a comma too."""
+    if text in columns:
+        return [text]
+    names = next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+    if not any(names):
+        raise UsageError("--features must name at least one column.")
+    return [name.strip() for name in names if name.strip()]

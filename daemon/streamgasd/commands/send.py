@@ -1,0 +1,40 @@
+"""`streamgas send`: produce a file's rows to the input topic."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamgasd import logs
+from streamgasd.commands import config_option
+from streamgasd.errors import UsageError
+from streamgasd.files.options import ReadOptions, read_options
+from streamgasd.files.progress import progress, tell
+from streamgasd.settings import load_settings
+
+
+@click.command("send")
+@click.argument("file")
+@config_option
+@read_options
+def command(file: str, config: Path, **reading: Any) -> None:
+    """Produce FILE's rows to the input topic, one message each, in the configured format.
+
+    FILE is CSV, TSV, JSON Lines, Parquet, .npy or lines of text; - is standard input.
+    """
+    from streamgasd.broker import produce_all
+    from streamgasd.files.messages import messages
+    from streamgasd.files.source import open_source
+
+    settings = load_settings(config)
+    logs.configure(settings.log)
+    if settings.input.format == "avro":
+        raise UsageError("send writes json, float32 and text, but input.format is avro.")
+    with open_source(file, ReadOptions(**reading)) as source, progress("Sending") as report:
+        values = messages(source, settings, report)
+        # Asking for the first message reports a bad file without waiting for any broker.
+        if (first := next(values, None)) is None:
+            raise source.error("it has no rows of data.")
+        count = produce_all(settings, ((None, value) for value in chain([first], values)))
+    tell([f"Sent {count:,} messages to {settings.input.topic}."])

@@ -1,0 +1,31 @@
+"""Small operations on Arrow arrays of text cells, where an absent value is the empty string."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def text_bytes(cells: pa.StringArray) -> bytes:
+    """Return all the cells end to end."""
+    if not len(cells):
+        return b""
+    _, offsets, data = cells.buffers()
+    start, stop = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    return data[start:stop].to_pybytes() if stop > start else b""
+
+
+def concatenate(*parts: Any) -> pa.StringArray:
+    """Join arrays and constants, cell by cell."""
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def matches(cells: pa.StringArray, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(False)
+
+
+def column(batch: pa.RecordBatch, key: str) -> pa.StringArray:
+    """Return a column, or blanks: in JSON Lines a key may first appear in a later batch."""
+    index = batch.schema.get_field_index(key)
+    return batch.column(index) if index >= 0 else pa.repeat("", batch.num_rows)

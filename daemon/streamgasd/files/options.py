@@ -1,0 +1,53 @@
+"""The command-line options that say how to read a file, where it cannot say so itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+
+
+def _encoding(ctx: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise click.BadParameter("unknown encoding. Try utf-8, cp1252 or utf-16.") from None
+    return name
+
+
+def _delimiter(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    text = "\t" if text in ("tab", "\\t") else text
+    if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
+        raise click.BadParameter("must be one character, such as ';', or the word tab.")
+    return text
+
+
+_OPTIONS = (
+    click.option(
+        "--format",
+        type=click.Choice(["csv", "jsonl", "parquet", "npy", "text"]),
+        help="The file's format, if detected wrongly.",
+    ),
+    click.option("--encoding", callback=_encoding, help="Its encoding, likewise."),
+    click.option("--delimiter", callback=_delimiter, help="What separates its cells, likewise."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark, likewise."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether its first row names the columns."
+    ),
+)
+
+
+def read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command one option for each field of `ReadOptions`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
