@@ -1,0 +1,29 @@
+# From the top of the checkout:  docker build -f deploy/Dockerfile -t streamgas .
+ARG PYTHON_VERSION=3.11
+
+# The full image has a compiler, for any dependency without a wheel on this platform.
+FROM python:${PYTHON_VERSION} AS build
+ARG EXTRAS=avro,fast
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY engine engine
+COPY daemon daemon
+RUN python -m venv /opt/streamgas && /opt/streamgas/bin/pip install --no-cache-dir ".[${EXTRAS}]"
+
+FROM python:${PYTHON_VERSION}-slim
+COPY --from=build /opt/streamgas /opt/streamgas
+ENV PATH=/opt/streamgas/bin:$PATH \
+    NUMBA_CACHE_DIR=/var/cache/streamgas \
+    STREAMGAS_CONFIG=/etc/streamgas/streamgas.yaml
+RUN useradd --uid 10001 --user-group --no-create-home streamgas \
+    && install -d -o streamgas -g streamgas /var/cache/streamgas /var/lib/streamgas
+USER 10001:10001
+# Compiles the kernels now, so that a container on a like processor starts at once.
+RUN streamgas demo --duration 3s --listen 127.0.0.1:0
+# Stays writable under a read-only root.
+VOLUME /var/cache/streamgas
+EXPOSE 9464
+HEALTHCHECK --interval=15s --timeout=10s --start-period=30s \
+    CMD ["python", "-c", "import urllib.request as http; http.urlopen('http://127.0.0.1:9464/-/healthy')"]
+ENTRYPOINT ["streamgas"]
+CMD ["run"]
