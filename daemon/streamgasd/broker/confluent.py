@@ -1,0 +1,307 @@
+"""The `fast` extra's client library, confluent-kafka."""
+
+import ssl
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import confluent_kafka
+import numpy as np
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import admin as administration
+
+from streamgasd.broker import security
+from streamgasd.broker.client import (
+    BrokerError,
+    Client,
+    Mark,
+    OffsetOutOfRange,
+    Offsets,
+    Output,
+    Record,
+    Refused,
+    Topic,
+)
+from streamgasd.broker.tuning import failure_for, tuning
+from streamgasd.settings.broker import KafkaSettings
+
+
+class ConfluentClient(Client):
+    def __init__(self, settings: KafkaSettings, group: str) -> None:
+        super().__init__(settings, group)
+        self._login_failed = False
+        self._admin = self._open(administration.AdminClient, {})
+        self._answer(self._admin.describe_cluster(), min(settings.timeout, 5))
+
+    @staticmethod
+    def option_problems(options: Mapping[str, Any]) -> Iterator[str]:
+        for key, value in options.items():
+            try:
+                Producer({"log_level": 0, key: value})
+            except (KafkaException, TypeError, ValueError):
+                yield f"confluent-kafka has no {key}, or cannot take this value for it."
+
+    def describe(self, topics: Sequence[str]) -> dict[str, Topic]:
+        found = {}
+        names = confluent_kafka.TopicCollection(list(topics))
+        for name, future in self._admin.describe_topics(names).items():
+            if topic := self._answer(future, allowed=KafkaError.UNKNOWN_TOPIC_OR_PART, about=name):
+                found[name] = Topic(len(topic.partitions), _uuid(topic.topic_id))
+        return found
+
+    def topic_config(self, topic: str) -> dict[str, str]:
+        resource = administration.ConfigResource(administration.ResourceType.TOPIC, topic)
+        future = self._admin.describe_configs([resource])[resource]
+        entries = self._answer(future, allowed=KafkaError.TOPIC_AUTHORIZATION_FAILED) or {}
+        return {key: entry.value for key, entry in entries.items()}
+
+    def create_topic(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        factor = self.settings.replication_factor or -1
+        wanted = administration.NewTopic(topic, partitions, factor, config=config)
+        future = self._admin.create_topics([wanted])[topic]
+        self._answer(future, allowed=KafkaError.TOPIC_ALREADY_EXISTS)
+
+    def grow_topic(self, topic: str, partitions: int) -> None:
+        wanted = administration.NewPartitions(topic, partitions)
+        self._answer(self._admin.create_partitions([wanted])[topic])
+
+    def offsets(self, topic: str, partitions: Collection[int], mark: Mark) -> Offsets:
+        if not partitions:
+            return {}
+        specs, levels = administration.OffsetSpec, confluent_kafka.IsolationLevel
+        if isinstance(mark, int):
+            spec = specs.for_timestamp(mark)
+        else:
+            spec = specs.earliest() if mark == "first" else specs.latest()
+        futures = self._admin.list_offsets(
+            {TopicPartition(topic, each): spec for each in partitions},
+            isolation_level=levels.READ_COMMITTED if mark == "stable" else levels.READ_UNCOMMITTED,
+        )
+        return {place.partition: self._answer(each).offset for place, each in futures.items()}
+
+    def members(self) -> dict[str, set[int]]:
+        future = self._admin.describe_consumer_groups([self.group])[self.group]
+        group = self._answer(future, allowed=KafkaError.GROUP_ID_NOT_FOUND, about=self.group)
+        return {
+            member.client_id: {place.partition for place in member.assignment.topic_partitions}
+            for member in (group.members if group else ())
+        }
+
+    def reader(self, topic: str) -> "_Reader":
+        config = {
+            "auto.offset.reset": "error",
+            "check.crcs": True,
+            "fetch.wait.max.ms": 100,
+            # By default a full queue stops fetching for a whole second.
+            "fetch.queue.backoff.ms": 5,
+            "queued.max.messages.kbytes": 32 << 10,
+        }
+        return _Reader(self, self._consumer(config), topic)
+
+    def writer(self, transactional_id: str | None, batch_bytes: int, idempotent: bool) -> "_Writer":
+        config: dict[str, Any] = {
+            "batch.size": batch_bytes,
+            "delivery.report.only.error": True,
+            "queue.buffering.max.messages": 0,  # callers bound what they write at once
+            "message.max.bytes": 1 << 20,
+            "partitioner": "murmur2_random",  # as Java's and kafka-python's producers do
+        }
+        config |= {"enable.idempotence": True} if idempotent else {"max.in.flight": 1}
+        config |= {"transactional.id": transactional_id} if transactional_id else {}
+        return _Writer(self, config)
+
+    def join(
+        self, topic: str, client_id: str, assigned: Callable[[set[int]], None]
+    ) -> Callable[[], object]:
+        config = {"client.id": client_id, "partition.assignment.strategy": "roundrobin"}
+        consumer = self._consumer(config)
+
+        def on_assign(_: Any, places: list[TopicPartition]) -> None:
+            consumer.assign([])  # the group gives us the partitions, yet we fetch none of them
+            assigned({place.partition for place in places})
+
+        consumer.subscribe([topic], on_assign=on_assign)
+
+        def poll() -> None:
+            with self.translated():
+                if (message := consumer.poll(0.25)) is not None and message.error():
+                    raise KafkaException(message.error())
+
+        return poll
+
+    @cached_property
+    def group_metadata(self) -> Any:
+        """The group's name, in the form that a transaction takes it."""
+        return self._consumer({}).consumer_group_metadata()
+
+    def commit_offsets(self, places: list[TopicPartition]) -> None:
+        request = confluent_kafka.ConsumerGroupTopicPartitions(self.group, places)
+        self._answer(self._admin.alter_consumer_group_offsets([request])[self.group])
+
+    def producer(self, config: dict[str, Any]) -> Producer:
+        producer = self._open(Producer, config)
+        self.resources.callback(producer.purge, blocking=False)
+        return producer
+
+    @contextmanager
+    def translated(self, about: str = "") -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as exception:
+            error = exception.args[0]
+            if self._login_failed:
+                raise security.login_refused(self.settings) from None
+            if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
+                raise OffsetOutOfRange(error.str()) from None
+            if error.code() == KafkaError._INVALID_ARG:
+                raise Refused(f"confluent-kafka cannot use its settings: {error.str()}") from None
+            raise failure_for(error.code(), f"{error.str()} {about and f'({about})'}") from None
+
+    def _answer(
+        self, future: Future[Any], seconds: float = 0, allowed: int = 0, about: str = ""
+    ) -> Any:
+        """Wait for an administrative call. The `allowed` error gives None."""
+        deadline = time.monotonic() + (seconds or self.settings.timeout)
+        while not wait([future], 0.05).done:
+            self._admin.poll(0)  # runs the error callback
+            if self._login_failed:
+                raise security.login_refused(self.settings)
+            if time.monotonic() > deadline:
+                raise BrokerError("The broker did not answer in time.")
+        error = future.exception()
+        if isinstance(error, KafkaException) and error.args[0].code() == allowed:
+            return None
+        with self.translated(about):
+            return future.result()
+
+    def _consumer(self, config: dict[str, Any]) -> Consumer:
+        consumer = self._open(Consumer, {"group.id": self.group} | config)
+
+        @self.resources.callback
+        def close() -> None:
+            with suppress(KafkaException):
+                consumer.close()
+
+        return consumer
+
+    def _open(self, kind: Any, specific: dict[str, Any]) -> Any:
+        config = tuning(self.settings) | _credentials(self.settings) | specific
+        config |= {
+            "bootstrap.servers": ",".join(self.settings.bootstrap_servers),
+            "error_cb": self._note_error,
+            "log_level": 0,  # its lines would bypass our log, and can quote a token
+        }
+        with self.translated():
+            return kind(config | self.settings.options)
+
+    def _note_error(self, error: KafkaError) -> None:
+        # A broker that goes down in the middle of a login gives the same code.
+        if error.code() == KafkaError._AUTHENTICATION and "transport" not in error.str().lower():
+            self._login_failed = True
+
+
+class _Fetched:
+    def __init__(self, messages: list[Message], partitions: int) -> None:
+        self._messages = messages
+        self.values = list(map(Message.value, messages))
+        of_each = messages[-1:] if partitions == 1 else messages
+        last: dict[Any, Any] = dict(zip(map(Message.partition, of_each), of_each, strict=True))
+        self.ends = {partition: message.offset() + 1 for partition, message in last.items()}
+
+    def record(self, index: int) -> Record:
+        found: Any = self._messages[index]
+        return Record(found.partition(), found.offset(), found.key(), found.value())
+
+    def column(self, name: str) -> list[Any]:
+        return list(map(getattr(Message, name), self._messages))
+
+    def seconds(self) -> np.ndarray:
+        milliseconds = map(itemgetter(1), map(Message.timestamp, self._messages))
+        return np.fromiter(milliseconds, np.float64, len(self._messages)) / 1000
+
+
+class _Reader:
+    def __init__(self, client: ConfluentClient, consumer: Consumer, topic: str) -> None:
+        self._client, self._consumer, self._topic = client, consumer, topic
+        self._places: list[TopicPartition] = []
+
+    def seek(self, offsets: Offsets) -> None:
+        self._places = [TopicPartition(self._topic, *entry) for entry in offsets.items()]
+        with self._client.translated():
+            self._consumer.assign(self._places)
+
+    def poll(self, seconds: float, limit: int) -> _Fetched:
+        with self._client.translated(self._topic):
+            messages = self._consumer.consume(limit, seconds)
+            for error in filter(None, map(Message.error, messages)):
+                raise KafkaException(error)
+        return _Fetched(messages, len(self._places))
+
+    def positions(self) -> Offsets:
+        with self._client.translated():
+            places = self._consumer.position(self._places)
+        return {place.partition: place.offset for place in places if place.offset >= 0}
+
+
+class _Writer:
+    def __init__(self, client: ConfluentClient, config: dict[str, Any]) -> None:
+        self._client = client
+        self._transactional = "transactional.id" in config
+        self._failures: list[KafkaError] = []
+        note_failure = self._failures.append
+        self._producer = client.producer(config | {"on_delivery": lambda e, _: note_failure(e)})
+        if self._transactional:
+            with client.translated():
+                self._producer.init_transactions(client.settings.timeout)
+
+    def write(self, outputs: Iterable[Output], consumed: tuple[str, Offsets] | None = None) -> None:
+        client, producer, timeout = self._client, self._producer, self._client.settings.timeout
+        with client.translated():
+            if self._transactional:
+                producer.begin_transaction()
+            produce = producer.produce
+            for topic, partition, messages in outputs:
+                for key, value in messages:
+                    produce(topic, value, key, partition)
+            if producer.flush(timeout):
+                raise BrokerError("The broker did not answer in time.")
+            if self._failures:
+                raise KafkaException(self._failures[0])
+            topic, ends = consumed or ("", {})
+            places = [TopicPartition(topic, *entry) for entry in ends.items()]
+            if places and self._transactional:
+                producer.send_offsets_to_transaction(places, client.group_metadata, timeout)
+            elif places:
+                client.commit_offsets(places)
+            if self._transactional:
+                producer.commit_transaction(timeout)
+
+
+def _credentials(settings: KafkaSettings) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    if tls := settings.tls:
+        system = ssl.get_default_verify_paths()
+        config = {
+            "ssl.ca.location": tls.ca_file or system.cafile or system.capath,
+            "ssl.certificate.location": tls.cert_file,
+            "ssl.key.location": tls.key_file or tls.cert_file,
+            "ssl.key.password": tls.key_password and tls.key_password.get_secret_value(),
+            "ssl.endpoint.identification.algorithm": "https" if tls.verify_hostname else "none",
+        }
+        config = {key: str(value) for key, value in config.items() if value}
+    if sasl := settings.sasl:
+        config["sasl.mechanism"] = sasl.mechanism
+        if sasl.mechanism == "OAUTHBEARER":
+            config["oauth_cb"] = lambda _: (*security.token(sasl), "", sasl.extensions)
+        else:
+            config |= {"sasl.username": sasl.username, "sasl.password": security.password(sasl)}
+    return config
+
+
+def _uuid(uuid: Any) -> str:
+    halves = (uuid.get_most_significant_bits(), uuid.get_least_significant_bits())
+    return "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else ""

@@ -1,0 +1,319 @@
+"""The default client library, kafka-python."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import kafka
+import numpy as np
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.net.sasl.oauth import AbstractTokenProvider
+
+from streamgasd.broker import security
+from streamgasd.broker.client import (
+    ANY_PARTITION,
+    BrokerError,
+    Client,
+    Mark,
+    OffsetOutOfRange,
+    Offsets,
+    Output,
+    Record,
+    Refused,
+    Topic,
+)
+from streamgasd.broker.tuning import failure_for, tuning
+from streamgasd.settings.broker import KafkaSettings, SaslSettings
+from streamgasd.suggest import closest
+
+T = TypeVar("T")
+
+_KINDS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
+
+
+class KafkaPythonClient(Client):
+    def __init__(self, settings: KafkaSettings, group: str) -> None:
+        super().__init__(settings, group)
+        self._admin = self._open(KafkaAdminClient)
+
+    @staticmethod
+    def option_problems(options: Mapping[str, Any]) -> Iterator[str]:
+        defaults = {
+            key.replace("_", "."): value
+            for kind in _KINDS
+            for key, value in kind.DEFAULT_CONFIG.items()
+        }
+        for key, value in options.items():
+            if key not in defaults:
+                close = closest(key, list(defaults))
+                yield f"kafka-python has no {key}." + (f" Did you mean {close}?" if close else "")
+            elif isinstance(defaults[key], int | float) and isinstance(value, str):
+                yield f"{key} must be a number, true or false."
+
+    def describe(self, topics: Sequence[str]) -> dict[str, Topic]:
+        found = {}
+        for topic in self.call(self._admin.describe_topics, list(topics)):
+            name, error = topic["name"], errors.for_code(topic["error_code"])
+            if error is errors.NoError:
+                found[name] = Topic(len(topic["partitions"]), _uuid(topic.get("topic_id")))
+            elif error is not errors.UnknownTopicOrPartitionError:
+                raise failure_for(error.errno, f"{error.__name__} for the topic {name}")
+        return found
+
+    def topic_config(self, topic: str) -> dict[str, str]:
+        resources = [ConfigResource("topic", topic)]
+        found = self.call(self._admin.describe_configs, resources, config_filter="all")
+        return {key: entry["value"] for key, entry in found["topic"][topic].items()}
+
+    def create_topic(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        factor = self.settings.replication_factor or -1
+        wanted = {"num_partitions": partitions, "replication_factor": factor, "configs": config}
+        answer = self.call(self._admin.create_topics, {topic: wanted}, raise_errors=False)
+        result = answer["topics"][0]
+        error = errors.for_code(result["error_code"])
+        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+            raise failure_for(error.errno, result.get("error_message") or error.__name__)
+
+    def grow_topic(self, topic: str, partitions: int) -> None:
+        self.call(self._admin.create_partitions, {topic: partitions})
+
+    def offsets(self, topic: str, partitions: Collection[int], mark: Mark) -> Offsets:
+        latest = kafka.OffsetSpec.LATEST
+        named: dict[Mark, int] = {"first": kafka.OffsetSpec.EARLIEST, "end": latest}
+        specs = {
+            TopicPartition(topic, each): mark if isinstance(mark, int) else named.get(mark, latest)
+            for each in partitions
+        }
+        isolation = "read_committed" if mark == "stable" else "read_uncommitted"
+        found = self.call(self._admin.list_partition_offsets, specs, isolation)
+        return {place.partition: answer.offset for place, answer in found.items()}
+
+    def members(self) -> dict[str, set[int]]:
+        group = self.call(self._admin.describe_groups, [self.group])[self.group]
+        if group["error"] and "GroupIdNotFound" not in group["error"]:
+            failure = Refused if "Authorization" in group["error"] else BrokerError
+            raise failure(f"Cannot describe the group {self.group}: {group['error']}")
+        return {
+            member["client_id"]: {
+                partition
+                for topic in (member["member_assignment"] or {}).get("assigned_partitions", ())
+                for partition in topic["partitions"]
+            }
+            for member in group["members"]
+        }
+
+    def reader(self, topic: str) -> "_Reader":
+        return _Reader(self.settings, self._open(KafkaConsumer, auto_offset_reset="none"), topic)
+
+    def writer(self, transactional_id: str | None, batch_bytes: int, idempotent: bool) -> "_Writer":
+        producer = self._open(
+            KafkaProducer,
+            transactional_id=transactional_id,
+            enable_idempotence=idempotent,
+            max_in_flight_requests_per_connection=1,
+            batch_size=batch_bytes,
+        )
+        if transactional_id:
+            self.call(producer.init_transactions)
+        return _Writer(self, producer, transactional_id is not None)
+
+    def join(
+        self, topic: str, client_id: str, assigned: Callable[[set[int]], None]
+    ) -> Callable[[], object]:
+        consumer = self._open(
+            KafkaConsumer,
+            group_id=self.group,
+            client_id=client_id,
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
+        )
+
+        class Listener(kafka.ConsumerRebalanceListener):
+            def on_partitions_revoked(self, revoked: Any) -> None:
+                pass
+
+            def on_partitions_assigned(self, places: Any) -> None:
+                consumer.pause(*places)
+                assigned({place.partition for place in places})
+
+        consumer.subscribe([topic], listener=Listener())
+
+        def poll() -> None:
+            with _translated(self.settings):
+                consumer.poll(timeout_ms=250)
+
+        return poll
+
+    def commit_offsets(self, offsets: dict[TopicPartition, Any]) -> None:
+        self.call(self._admin.alter_group_offsets, self.group, offsets)
+
+    def call(self, action: Callable[..., T], *args: Any, **keywords: Any) -> T:
+        """Make a call that takes no timeout, and leave it behind if the broker never answers."""
+        outcome: Future[T] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(action(*args, **keywords))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
+        with _translated(self.settings):
+            return outcome.result(self.settings.timeout)
+
+    def _open(self, kind: Any, **specific: Any) -> Any:
+        networks = []
+
+        def network(**config: Any) -> Any:
+            networks.append(kind.DEFAULT_CONFIG["kafka_client"](**config))
+            return networks[0]
+
+        config = _config(self.settings, specific) | {"kafka_client": network}
+        try:
+            with _translated(self.settings):
+                opened = kind(**{key: config[key] for key in config if key in kind.DEFAULT_CONFIG})
+        except BaseException:
+            for each in networks:  # a constructor that fails leaves its thread running
+                each.close()
+            raise
+        patience = {KafkaConsumer: {"timeout_ms": 2000}, KafkaProducer: {"timeout": 0}}
+        self.resources.callback(self._close, partial(opened.close, **patience.get(kind, {})))
+        return opened
+
+    def _close(self, close: Callable[[], None]) -> None:
+        with suppress(BrokerError, Refused):
+            self.call(close)
+
+
+class _Fetched:
+    def __init__(self, polled: dict[TopicPartition, list[Any]]) -> None:
+        self._records = list(chain.from_iterable(polled.values()))
+        self.values = self.column("value")
+        self.ends = {place.partition: run[-1].offset + 1 for place, run in polled.items()}
+
+    def record(self, index: int) -> Record:
+        found = self._records[index]
+        return Record(found.partition, found.offset, found.key, found.value)
+
+    def column(self, name: str) -> list[Any]:
+        return list(map(attrgetter(name), self._records))
+
+    def seconds(self) -> np.ndarray:
+        return np.array(self.column("timestamp"), np.float64) / 1000
+
+
+class _Reader:
+    def __init__(self, settings: KafkaSettings, consumer: KafkaConsumer, topic: str) -> None:
+        self._settings, self._consumer, self._topic = settings, consumer, topic
+
+    def seek(self, offsets: Offsets) -> None:
+        places = {TopicPartition(self._topic, each): offset for each, offset in offsets.items()}
+        with _translated(self._settings):
+            if places:
+                self._consumer.assign(list(places))
+            for place, offset in places.items():
+                self._consumer.seek(place, offset)
+
+    def poll(self, seconds: float, limit: int) -> _Fetched:
+        with _translated(self._settings):
+            return _Fetched(self._consumer.poll(seconds * 1000, limit))
+
+    def positions(self) -> Offsets:
+        with _translated(self._settings):
+            known = {
+                place.partition: self._consumer.position(place, timeout_ms=0)
+                for place in self._consumer.assignment()
+            }
+        return {partition: offset for partition, offset in known.items() if offset is not None}
+
+
+class _Writer:
+    def __init__(
+        self, client: KafkaPythonClient, producer: KafkaProducer, transactional: bool
+    ) -> None:
+        self._client, self._producer, self._transactional = client, producer, transactional
+
+    def write(self, outputs: Iterable[Output], consumed: tuple[str, Offsets] | None = None) -> None:
+        client, producer = self._client, self._producer
+        with _translated(client.settings):
+            if self._transactional:
+                producer.begin_transaction()
+            receipts = []
+            for topic, partition, messages in outputs:
+                chosen = None if partition == ANY_PARTITION else partition
+                receipts += [producer.send(topic, v, key, None, chosen) for key, v in messages]
+            producer.flush(client.settings.timeout)
+            for receipt in receipts:
+                if not receipt.succeeded():
+                    receipt.get(client.settings.timeout)
+        topic, ends = consumed or ("", {})
+        offsets = {TopicPartition(topic, p): kafka.OffsetAndMetadata(ends[p]) for p in ends}
+        if offsets and self._transactional:
+            client.call(producer.send_offsets_to_transaction, offsets, client.group)
+        elif offsets:
+            client.commit_offsets(offsets)
+        if self._transactional:
+            client.call(producer.commit_transaction)
+
+
+class _Tokens(AbstractTokenProvider):
+    def __init__(self, sasl: SaslSettings) -> None:
+        self._sasl = sasl
+
+    def token(self) -> str:
+        return security.token(self._sasl)[0]
+
+    def extensions(self) -> dict[str, str]:
+        return self._sasl.extensions
+
+
+def _config(settings: KafkaSettings, specific: dict[str, Any]) -> dict[str, Any]:
+    timeout_ms = int(settings.timeout * 1000)
+    config = {key.replace(".", "_"): value for key, value in tuning(settings).items()} | {
+        "bootstrap_servers": list(settings.bootstrap_servers),
+        "bootstrap_timeout_ms": min(timeout_ms, 5000),
+        "fetch_max_wait_ms": 100,
+        "max_block_ms": timeout_ms,
+        "metrics_enabled": False,
+    }
+    if settings.tls:
+        config["ssl_context"] = security.tls_context(settings.tls)
+    if sasl := settings.sasl:
+        config["sasl_mechanism"] = sasl.mechanism
+        if sasl.mechanism == "OAUTHBEARER":
+            config["sasl_oauth_token_provider"] = _Tokens(sasl)
+        else:
+            config["sasl_plain_username"] = sasl.username
+            config["sasl_plain_password"] = security.password(sasl)
+    options = {key.replace(".", "_"): value for key, value in settings.options.items()}
+    if options.get("compression_type") == "none":
+        del options["compression_type"]
+    return config | specific | options
+
+
+def _uuid(text: str | None) -> str:
+    return (text or "").replace("-", "") if (text or "").strip("0-") else ""
+
+
+@contextmanager
+def _translated(settings: KafkaSettings) -> Iterator[None]:
+    try:
+        yield
+    except (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError):
+        raise security.login_refused(settings) from None
+    except errors.OffsetOutOfRangeError as error:
+        raise OffsetOutOfRange(str(error)) from None
+    except (errors.KafkaConfigurationError, errors.IncompatibleBrokerVersion) as error:
+        raise Refused(f"kafka-python cannot use this broker or these options: {error}") from None
+    except (TimeoutError, errors.KafkaTimeoutError):
+        raise BrokerError("The broker did not answer in time.") from None
+    except (errors.KafkaError, OSError) as error:
+        # A producer reports its first failure as the argument of each later one.
+        cause = next((arg for arg in error.args if isinstance(arg, errors.KafkaError)), error)
+        raise failure_for(getattr(cause, "errno", None), str(cause)) from None
