@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 SLOTS = 20
+RESTING_UPDATES = 30
 KEPT_UPDATES = 600
 KEPT_EVENTS = 200
 
@@ -18,17 +19,18 @@ class Slots:
 
     def __init__(self) -> None:
         self._taken: dict[int, int] = {}
-        self._free = deque(range(SLOTS))
+        self._recent: deque[set[int]] = deque(maxlen=RESTING_UPDATES)
 
     def assign(self, ids: Sequence[int]) -> dict[int, int]:
         """Return the slot by cluster id, given the ids from the largest cluster down."""
         largest = ids[:SLOTS]
-        # A freed slot waits its turn, so that a newborn is not mistaken for the deceased.
-        self._free.extend(slot for cluster, slot in self._taken.items() if cluster not in largest)
-        self._taken = {
-            cluster: self._taken[cluster] if cluster in self._taken else self._free.popleft()
-            for cluster in largest
-        }
+        kept = {cluster: self._taken[cluster] for cluster in largest if cluster in self._taken}
+        # A freed slot rests, so that a newborn is not mistaken for the deceased.
+        resting = set().union(*self._recent)
+        free = sorted(set(range(SLOTS)) - set(kept.values()), key=lambda s: (s in resting, s))
+        newcomers = [cluster for cluster in largest if cluster not in kept]
+        self._taken = kept | dict(zip(newcomers, free, strict=False))
+        self._recent.append(set(self._taken.values()))
         return self._taken
 
 

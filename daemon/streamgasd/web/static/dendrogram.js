@@ -4,7 +4,7 @@ import { badge, label, line, pathFor, surface, ticks } from "./canvas.js";
 import { number } from "./format.js";
 import { theme } from "./palette.js";
 
-const MARGIN = { left: 46, right: 14, top: 10, bottom: 18 };
+const MARGIN = { left: 46, right: 72, top: 10, bottom: 18 };
 const NARROWEST_BRANCH = 7; // pixels; a narrower one is drawn as a single stem
 const KEY_STEPS = { ArrowUp: 0.02, ArrowDown: -0.02, PageUp: 0.1, PageDown: -0.1, Home: -1, End: 1 };
 
@@ -66,7 +66,7 @@ export class DendrogramPlot {
     context.setLineDash([5, 4]);
     line(context, left, toY(this.cut), right, toY(this.cut), colour);
     context.setLineDash([]);
-    badge(context, `↕ ${number(this.cut)}`, right - 28, toY(this.cut), colour);
+    badge(context, `↕ ${number(this.cut)}`, right + 34, toY(this.cut), colour);
   }
 
   drawBranches(context, toX, toY) {

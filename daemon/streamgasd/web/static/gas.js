@@ -7,9 +7,17 @@ import { NOISE, colourOf } from "./palette.js";
 const GLIDE_MS = 500;
 const LABELLED_CLUSTERS = 20;
 const HOVER_PIXELS = 14;
+const STRAGGLER = 0.08;
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 
 const between = (from, to, progress) => from + (to - from) * progress;
+
+/** Which nodes are not mere stragglers beside the heaviest of their cluster. */
+function bulkOf({ clusters, mass }) {
+  const heaviest = new Map();
+  clusters.forEach((id, node) => heaviest.set(id, Math.max(heaviest.get(id) ?? 0, mass[node])));
+  return clusters.map((id, node) => mass[node] >= STRAGGLER * heaviest.get(id));
+}
 
 export class GasPlot {
   constructor(canvas, onFocus) {
@@ -25,6 +33,7 @@ export class GasPlot {
     const index = new Map(before ? this.gas.ids.map((id, node) => [id, node]) : []);
     Object.assign(this, { gas, clusters, since: performance.now(), spots: [] });
     if (gas) {
+      this.bulk = bulkOf(gas);
       this.ranges = [gas.x, gas.y].map((values, axis) => steadyRange(values, before && this.ranges[axis]));
       const start = (axis) => gas.ids.map((id, node) => before?.[axis][index.get(id)] ?? gas[axis][node]);
       this.from = { x: start("x"), y: start("y"), ranges: before?.ranges ?? this.ranges };
@@ -80,7 +89,7 @@ export class GasPlot {
     this.spots.forEach((spot, node) => {
       const radius = size * Math.min(2.2, Math.max(0.55, Math.sqrt(mass[node] / typicalMass)));
       disc(pathFor(dots, shades[node]), spot, radius);
-      if (shades[node] !== noise) disc(pathFor(halos, shades[node]), spot, 4 * size + radius);
+      if (shades[node] !== noise && this.bulk[node]) disc(pathFor(halos, shades[node]), spot, 4 * size + radius);
     });
     for (const [a, b] of edges) {
       const path = pathFor(links, shades[a] === shades[b] ? shades[a] : noise);
@@ -101,7 +110,7 @@ export class GasPlot {
   drawLabels(context) {
     context.font = `600 ${context.font}`;
     for (const { id } of this.clusters.slice(0, LABELLED_CLUSTERS)) {
-      const spots = this.spots.filter((_, node) => this.gas.clusters[node] === id);
+      const spots = this.spots.filter((_, node) => this.gas.clusters[node] === id && this.bulk[node]);
       if (!spots.length) continue;
       const middle = spots.reduce((sum, [x]) => sum + x, 0) / spots.length;
       spots.sort((a, b) => Math.abs(a[0] - middle) - Math.abs(b[0] - middle));

@@ -38,9 +38,10 @@ function centre({ width, centroid, radius, representative }, metric) {
 }
 
 function traits({ distinctive = [] }) {
+  const name = (feature) => (/^\d+$/.test(feature) ? `[${feature}]` : feature);
   const describe = ({ feature, value, overall }) =>
-    `${feature} ${value > overall ? "↑" : "↓"} ${number(value, Math.abs(value - overall))}`;
-  return textCell("", distinctive.map(describe).join(", "));
+    `${name(feature)} ${value > overall ? "↑" : "↓"} ${number(value, Math.abs(value - overall))}`;
+  return textCell("traits", distinctive.map(describe).join(", "));
 }
 
 export function showClusters({ clusters, features, gas }) {
@@ -51,7 +52,7 @@ export function showClusters({ clusters, features, gas }) {
       element("td", "", chip(cluster.id)),
       element("td", "", element("span", "share", percent(cluster.share)), bar(cluster, clusters[0].share)),
       centre(cluster, gas?.metric),
-      element("td", "number", number(cluster.radius)),
+      element("td", "number", number(cluster.radius) + (gas?.metric === "haversine" ? " km" : "")),
       element("td", "number", count(cluster.nodes)),
       element("td", "number", count(cluster.age)),
       traits(cluster),
@@ -61,6 +62,9 @@ export function showClusters({ clusters, features, gas }) {
     return row;
   });
   document.querySelector("#clusters tbody").replaceChildren(...rows);
+  const { classList } = document.getElementById("clusters");
+  classList.toggle("no-traits", !clusters.some((cluster) => cluster.distinctive?.length));
+  classList.toggle("no-examples", !clusters.some((cluster) => cluster.examples.length));
   const width = clusters[0]?.width;
   const names = width === features.length && features.join(", ");
   document.getElementById("centre-heading").textContent =

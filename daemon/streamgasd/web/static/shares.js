@@ -4,7 +4,7 @@ import { hover, label, line, surface } from "./canvas.js";
 import { clock, percent } from "./format.js";
 import { NOISE, colourOf, theme } from "./palette.js";
 
-const MARGIN = { left: 46, right: 14, top: 8, bottom: 26 };
+const MARGIN = { left: 48, right: 14, top: 8, bottom: 26 };
 
 export class SharesPlot {
   constructor(canvas, onFocus) {

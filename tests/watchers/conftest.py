@@ -1,0 +1,24 @@
+from contextlib import ExitStack
+
+import pytest
+
+from streamgasd.web import serve
+from support.programs import require
+
+QUIET_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-sync", "--no-first-run"]
+
+
+@pytest.fixture
+def served():
+    """A function that serves a status board until the test ends, and returns its address."""
+    with ExitStack() as stack:
+        yield lambda status: stack.enter_context(serve(status, "127.0.0.1:0"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = require("chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
