@@ -9,6 +9,7 @@ import click
 from streamgas import ModelFileError, SettingsError
 from streamgasd.errors import RunError, UsageError
 from streamgasd.logs import printable
+from streamgasd.suggest import advice
 
 # The summaries live here so that `--help` imports no subcommand.
 COMMANDS = {
@@ -33,6 +34,8 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if not ctx.resilient_parsing and not cmd_name.startswith("-"):
+                ctx.fail(f"No such command {cmd_name!r}. {advice(cmd_name, list(COMMANDS))}")
             return None
         return import_module(f"streamgasd.commands.{cmd_name}").command
 

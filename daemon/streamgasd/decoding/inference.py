@@ -93,7 +93,8 @@ class Election:
         if layout is None:
             return None
         self._announce(layout)
-        return replace(layout, extra_paths=self._extra_paths())
+        objects = bool(layout.fields) and 2 * len(self._objects) >= self._votes.total()
+        return replace(layout, objects=objects, extra_paths=self._extra_paths())
 
     def candidate(self, item: Any) -> Any:
         """Return what a point votes for, or raise the `Rejection` that explains it."""
@@ -133,7 +134,7 @@ class Election:
 
     def _layout_of(self, fields: list[Field]) -> Layout:
         width = None if self._strings else sum(field.size or 1 for field in fields)
-        return Layout(width, tuple(fields), objects=True)
+        return Layout(width, tuple(fields))
 
     def _check_width(self, layout: Layout) -> None:
         wanted = 2 if self._metric == "haversine" else self._settings.dimensions

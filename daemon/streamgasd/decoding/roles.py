@@ -86,10 +86,10 @@ def _not_a_measurement(name: str, values: np.ndarray) -> str | None:
     if np.any(values != np.floor(values)):
         return None
     own_name = " ".join(words(name.rpartition(".")[2]))
-    if own_name in _COUNTERS or _counts_rows(values):
-        return "a row number"
     if parts[-1] in _ID_ENDINGS or parts[0] == "id" or _GLUED_ID.fullmatch(parts[-1]):
         return "an id"
+    if own_name in _COUNTERS or _counts_rows(values):
+        return "a row number"
     return "a label" if own_name in _LABELS or parts[-1] in _LABEL_ENDINGS else None
 
 

@@ -147,11 +147,15 @@ def _find_delimiter(lines: list[str]) -> str:
         room -= len(line)
     if sample and (declared := re.fullmatch(r'"?sep=([ -!#-~\t])"?', sample[0])):
         return declared[1]
+    text = "\n".join(sample)
     one_heading = len(sample) > 1 and not set(sample[0]) & set(_DELIMITERS)
     if one_heading and all(map(_LONE_NUMBER.fullmatch, sample[1:])):
         return ";"  # one column, in which any comma is a decimal mark
-    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=_DELIMITERS)
+    # Beside another delimiter, commas that all stand between digits are decimal marks.
+    decimal_commas = set(text) & set(_DELIMITERS[1:]) and not re.search(r"\D,|,\D", text)
+    candidates = _DELIMITERS[1:] if decimal_commas else _DELIMITERS
+    dialect = clevercsv.Detector().detect(text, delimiters=candidates)
     if dialect is not None and dialect.delimiter:
         return dialect.delimiter
     # One column: any delimiter will do that is not in it.
-    return next((mark for mark in _DELIMITERS if mark not in "".join(sample)), ",")
+    return next((mark for mark in _DELIMITERS if mark not in text), ",")

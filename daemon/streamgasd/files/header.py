@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 from streamgasd.files.numbers import MISSING_WORDS
 
-_NUMERIC = re.compile(r"[^\w\[]{0,3}\d[\d\s.,:/'+-]*(?:[eETZ][\d:.+Z-]*)*\W{0,2}|\[[^a-df-z]*\]")
+# Looser than what is read as a number: dates and vectors, too, mark a row as data.
+_NUMERIC = re.compile(
+    r"[^\w\[]{0,3}\d[\d\s.,:/'+-]*(?:[eETZ][\d:.+Z-]*){0,3}(?: [a-z]{1,3}|\W{0,2})"
+    r"|\[[-+\d\s.][-+\d\s.,eE]*\]?"
+)
 
 
 class Header(NamedTuple):
@@ -36,7 +40,7 @@ def find_header(rows: list[list[str]], present: bool | None) -> Header:
     if len(names) == width - 1 and last_is_used and all(len(row) == width for row in body):
         # R leaves its row names without a heading, and counts them from 1.
         first = [row[0] for row in body]
-        names = ["", *names] if len(body) > 1 and _count_up(first) else names
+        names = ["", *names] if _step(first) == 1 else names
     while len(names) > 1 and not names[-1].strip() and not _is_used(len(names) - 1, rows[at:]):
         names.pop()
     return Header(names, len(names), at)
@@ -57,9 +61,9 @@ def _locate(
     above = [i for i in filled if i < start and 2 * _count_names(rows[i]) >= width]
     above = [i for i in above if len(rows[i]) > 1 or width == 1]
     if above:
-        # What stands above an empty row is a title, unless nothing else is there.
+        # Between equals, what stands above an empty row is a title.
         gap = max((i for i in range(above[-1]) if is_blank(rows[i])), default=-1)
-        return max((i for i in above if i > gap), key=lambda i: _count_names(rows[i])), True
+        return max(above, key=lambda i: (min(width, _count_names(rows[i])), i > gap)), True
     if _has_numbers_for_names(rows[start], numeric, body):
         return start, True
     # Rows of gaps at the top of a bare table are data too.
@@ -78,15 +82,20 @@ def _count_names(row: list[str]) -> int:
 
 
 def _has_numbers_for_names(row: list[str], numeric: list[int], body: list[list[str]]) -> bool:
-    """Recognise columns named 0, 1, 2 by pandas, or by year, above values of another look."""
+    """Recognise evenly spaced names: pandas' 0, 1, 2, years, or wavelengths."""
     names = [row[i].strip() for i in numeric if _has_number(row, i)]
-    if len(names) < 2 or not _count_up(names) or not re.fullmatch(r"0|(19|20)\d\d", names[0]):
+    if _step(names) <= 0:
         return False
+    if len(names) > 3:
+        return not _step(body[-1][-len(names) :])
     lengths = {len(other[i].strip()) for other in body for i in numeric if i < len(other)}
-    return len(names) > 3 or lengths != {len(names[0])}
+    usual = (names[0] == "0" and _step(names) == 1) or re.fullmatch(r"(19|20)\d\d", names[0])
+    return bool(usual) and lengths != {len(names[0])}
 
 
-def _count_up(cells: list[str]) -> bool:
+def _step(cells: list[str]) -> int:
+    """Return the constant difference between whole numbers, or 0 if there is none."""
     if not all(re.fullmatch(r"[0-9]{1,18}", cell) for cell in cells):
-        return False
-    return all(int(after) - int(before) == 1 for before, after in pairwise(cells))
+        return 0
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    return steps.pop() if len(steps) == 1 else 0

@@ -1,6 +1,7 @@
 """A file or standard input: its bytes, its format and its text."""
 
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -21,13 +22,12 @@ MAX_LINE_LENGTH = 16 << 20
 
 _BY_MAGIC = {b"PAR1": "parquet", b"\x93NUMPY": "npy"}
 _BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY": "bz2"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# What people's tools save. Given every code page, the detector mistakes these for rare ones.
-_ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
-    "cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030",
-)  # fmt: skip
+# A table has too little prose for a detector to tell code pages apart: offered a second one, it
+# garbles a third of Western files. So the others take --encoding.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_HIDE_CONTROLS = bytes.maketrans(b"\a\b\x1b", b"   ")  # a coloured log is not binary
 
 
 @dataclass
@@ -92,14 +92,13 @@ class Source:
         self.file.seek(0)
         blocks = iter(lambda: self.file.read(1 << 16) + self.file.readline(1 << 16), b"")
         sample = next((block for block in blocks if not block.isascii()), None) or self.start()
-        found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-        if found["encoding"] is None:
+        sample = sample.translate(_HIDE_CONTROLS)
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+        if encoding is None:
             raise self.error("this is not text, Parquet or .npy. If it is text, give --encoding.")
-        if not sample.isascii() and not found["encoding"].startswith("utf"):
-            self.notes.append(
-                f"Read as {found['encoding']}. If letters look wrong, give --encoding."
-            )
-        return found["encoding"] if not sample.isascii() or b"\0" in sample else "utf-8"
+        if not sample.isascii() and not encoding.lower().startswith("utf"):
+            self.notes.append(f"Read as {encoding}. If letters look wrong, give --encoding.")
+        return encoding
 
 
 @contextmanager
@@ -121,7 +120,7 @@ def open_source(path: str, options: ReadOptions) -> Iterator[Source]:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
         source = Source(name, file if file.seekable() and path != "-" else copy_of(file), options)
         for magic, compression in _COMPRESSIONS.items():
-            if source.start().startswith(magic):
+            if re.match(magic, source.start()):
                 source.file.seek(0)
                 try:
                     source.file = copy_of(pa.CompressedInputStream(source.file, compression))

@@ -1,0 +1,16 @@
+# yaml-language-server: $schema=../streamgas.schema.json
+#
+# Topics among support tickets, from their embeddings. Each cluster quotes a few tickets' ids.
+# A message: {"ticket": "T-4411", "embedding": [0.021, -0.113, 0.064, 0.007]}
+name: topics
+kafka:
+  bootstrap_servers: ${KAFKA_BOOTSTRAP_SERVERS:-127.0.0.1:9092}
+input:
+  topic: tickets
+  features: embedding  # one field that holds a vector, of any length
+  id: ticket
+model:
+  metric: cosine
+publish:
+  interval: 10s
+  assignments: true

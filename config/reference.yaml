@@ -1,0 +1,90 @@
+# yaml-language-server: $schema=streamgas.schema.json
+#
+# Every setting, at its default. A line that is commented out has no default, and shows an example.
+# Only name, kafka.bootstrap_servers and input.topic are required.
+# Any value may use ${VARIABLE} or ${VARIABLE:-default}. Paths start from this file's folder.
+# Check a file with: streamgas check -c FILE
+
+name: orders                        # names the output topics, the group and the metrics' label
+
+kafka:                              # docs/security.md covers TLS, SASL and ACLs
+  bootstrap_servers: 127.0.0.1:9092 # one broker, or a list
+  client: auto                      # kafka-python, or confluent-kafka if streamgas[fast] is installed
+  client_id: streamgas              # the name in the broker's logs and quotas
+  session_timeout: 6s               # how long a silent replica keeps its shards
+  timeout: 30s                      # how long the broker may take before that counts as a stall
+  # replication_factor: 3           # for the topics created; else the broker's default
+  # tls:                            # or `tls: true`; the broker's certificate is always verified
+  #   ca_file: ca.pem               # else the system's authorities
+  #   cert_file: client.pem         # for mutual TLS
+  #   key_file: client.key
+  #   key_password: ${KEY_PASSWORD}
+  #   verify_hostname: true
+  # sasl:
+  #   mechanism: SCRAM-SHA-512      # or PLAIN, SCRAM-SHA-256, OAUTHBEARER
+  #   username: streamgas
+  #   password: ${KAFKA_PASSWORD}
+  #   password_file: password.txt   # in place of password
+  #   token: ${KAFKA_TOKEN}         # OAUTHBEARER takes one of token, token_file and token_url
+  #   token_file: token.txt
+  #   token_url: https://login.example.com/token
+  #   scope: kafka
+  #   extensions: {logicalCluster: lkc-1}
+  # options: {fetch.max.bytes: 10485760}  # other client settings, by Kafka's names
+
+input:                              # docs/input.md covers the formats
+  topic: points
+  start: earliest                   # on the first start only; or latest, or 2027-01-31T08:00:00Z
+  format: json                      # or float32, text, avro
+  # features: [lat, lon]            # dotted paths to numbers or vectors; else inferred, and logged
+  # dimensions: 8                   # the numbers in a point; float32 needs it
+  # id: order_id                    # the field that names a point; else the message key
+  # time: created_at                # the field with a point's time; else the message's timestamp
+  # schema_registry:                # avro needs it
+  #   url: https://registry.example.com
+  #   username: streamgas
+  #   password: ${REGISTRY_PASSWORD}
+  #   ca_file: ca.pem               # else the system's authorities
+
+model:                              # docs/methods.md helps to choose a metric and a linkage
+  metric: euclidean                 # or manhattan, chebyshev, minkowski, cosine, haversine, edit
+  p: 2                              # the exponent of minkowski
+  linkage: auto                     # or single, complete, average, centroid, gaac, ward, chameleon,
+                                    # divisive-kmeans, divisive-em, diana, kmeans
+  # n_clusters: 5                   # cut into this many clusters,
+  # distance_threshold: 1.5         # or at this height; with neither, the cut is automatic
+  # min_cluster_share: 0.01         # the least share of the mass that counts as a cluster
+  max_nodes: 1024                   # the cap on the gas, and so on memory and on time per point
+  half_life: auto                   # or never, a number of points, or a duration such as 15m
+  scale: auto                       # or none, standard; what is published is in your own units
+  random_state: 0
+  # initial: saved.model            # start from a saved model when there is no checkpoint
+
+  # The gas's own constants, which rarely need a change.
+  insert_every: 100                 # points between insertions (Fritzke's lambda)
+  winner_rate: 0.02                 # how far a point pulls its nearest node, at least
+  neighbour_rate: 0.0005            # how far it pulls that node's neighbours
+  max_edge_age: 50                  # wins that an edge outlives without being renewed
+  error_decay: 0.9995               # the share of its error that a node keeps, per point
+
+  # For linkage: chameleon.
+  chameleon_neighbours: 10          # nearest nodes joined in its graph (k)
+  chameleon_alpha: 2                # the weight of closeness against interconnectivity
+  chameleon_min_interconnectivity: 0
+  chameleon_min_closeness: 0
+
+publish:
+  interval: 1s                      # between cluster updates, when there is something new
+  assignments: false                # publish every point's cluster on NAME.assignments
+
+shards: 1                           # gases that share the partitions; change with `streamgas reshard`
+
+state:                              # docs/guarantees.md covers both places for checkpoints
+  # directory: /var/lib/streamgas   # for a broker without transactions; else the topic NAME.state
+
+http:
+  listen: 127.0.0.1:9464            # /metrics, /-/healthy, /-/ready, /api/clusters, the live page
+
+log:
+  level: info                       # or debug, warning, error
+  format: text                      # or json

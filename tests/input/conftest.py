@@ -1,0 +1,94 @@
+import csv
+import io
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from streamgas import ModelSettings
+from streamgasd.cli import main
+from streamgasd.decoding import Decoder
+from streamgasd.settings import InputSettings
+
+
+@pytest.fixture(autouse=True)
+def restored_logging():
+    """Commands configure logging for the whole process, which tests share."""
+    root, own = logging.getLogger(), logging.getLogger("streamgasd")
+    handlers, levels = root.handlers[:], (root.level, own.level)
+    yield
+    root.handlers[:] = handlers
+    root.setLevel(levels[0])
+    own.setLevel(levels[1])
+    logging.captureWarnings(False)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return list(csv.reader(io.StringIO(self.out, newline="")))
+
+    @property
+    def clusters(self):
+        return [row[-1] for row in self.rows[1:]]
+
+
+@pytest.fixture
+def streamgas(tmp_path, monkeypatch):
+    """Run the command in a scratch folder. A traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+        return Outcome(result.exit_code, result.stdout_bytes.decode(), result.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def make_decoder():
+    """Build a decoder, and let it infer its schema from `sample` if one is given."""
+
+    def make(sample=None, metric="euclidean", schema=None, **settings):
+        decoder = Decoder(
+            InputSettings(topic="t", **settings), ModelSettings(metric=metric), schema
+        )
+        if sample is not None:
+            assert decoder.infer(sample, final=True)
+        return decoder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def shops():
+    """A header and 600 rows of text, in three groups that take turns."""
+    rng = np.random.default_rng(0)
+    cities = ["Zürich", "São Paulo", "Lyon, Rhône", 'The "Hub"', "Niño"]
+    rows = [
+        [
+            str(1001 + i),
+            cities[i % 5],
+            f"2024-03-{i % 28 + 1:02}",
+            f"{rng.normal([40, 90, 140][i % 3], 3):.2f}",
+            f"{rng.normal([-2500, 9000, 3000][i % 3], 250):.1f}",
+        ]
+        for i in range(600)
+    ]
+    return [["shop_id", "city", "opened", "area", "revenue"], *rows]
+
+
+@pytest.fixture(scope="session")
+def as_csv():
+    def write(rows, **dialect):
+        text = io.StringIO()
+        csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+        return text.getvalue()
+
+    return write

@@ -1,0 +1,315 @@
+"""Files as people save them give the clean file's rows and points, or an error with the cause."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamgasd.errors import UsageError
+from streamgasd.files import cells, columnar, delimited, lines
+from streamgasd.files.features import choose_features
+from streamgasd.files.options import ReadOptions
+from streamgasd.files.shuffle import shuffled
+from streamgasd.files.source import MAX_LINE_LENGTH, open_source
+from streamgasd.files.table import read_table
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    """Return a file's rows with the header, its features' names, and its points."""
+    folder = tmp_path_factory.mktemp("files")
+
+    def read(content, name="a.csv", features=None, **options):
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        with (
+            open_source(str(folder / name), ReadOptions(**options)) as source,
+            read_table(source, source.format(strings=False), lambda share: None) as table,
+        ):
+            chosen = choose_features(table, features, "euclidean")
+            rows = [list(table.headings.values())]
+            for batch in table.batches():
+                columns = [cells.column(batch, key).to_pylist() for key in table.headings]
+                rows += map(list, zip(*columns, strict=True))
+            return rows, chosen.names, np.concatenate(list(map(chosen.points, table.batches())))
+
+    return read
+
+
+def points_of(shops):
+    return np.array([row[3:] for row in shops[1:]], float)
+
+
+SAVED = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 100),
+    "no last line end": str.rstrip,
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "zstd": lambda text: pa.compress(text.encode(), "zstd", asbytes=True),
+    "bzip2": lambda text: bz2.compress(text.encode(), 5),
+    "title": lambda text: "Shops, March 2024; final\n\n" + text,
+    "padded title": lambda text: "Shops,,,,\n,,,,\nExported:,2024-03-01,,,\n" + text,
+    "comments": lambda text: "# made by a script\n# rows: 600\n" + text,
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n,,,,\n  \n\n", 9) + ",,,,\n\n",
+    "trailing delimiter": lambda text: text.replace("\n", ",\n"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_saved_another_way_has_the_same_rows(read, shops, as_csv, way):
+    rows, names, points = read(SAVED[way](as_csv(shops)))
+    assert (rows, names) == (shops, ["area", "revenue"])
+    np.testing.assert_array_equal(points, points_of(shops))
+
+
+@pytest.mark.parametrize("delimiter", ";\t|")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("title", ["", "Shops, by city\n", "sep=?\n"])
+def test_any_delimiter_gives_the_same_rows(read, shops, as_csv, delimiter, quoting, title):
+    text = title.replace("?", delimiter) + as_csv(shops, delimiter=delimiter, quoting=quoting)
+    assert read(text)[0] == shops
+
+
+def swap_marks(text):
+    return text.translate(str.maketrans(".,", ",."))
+
+
+WRITTEN = {
+    "decimal comma": lambda n: swap_marks(f"{n:.2f}"),
+    "thousands commas": lambda n: f"{n:,.2f}",
+    "thousands points": lambda n: swap_marks(f"{n:,.2f}"),
+    "thousands spaces": lambda n: swap_marks(f"{n:,.2f}").replace(".", "\N{NO-BREAK SPACE}"),
+    "swiss": lambda n: f"{n:,.2f}".replace(",", "'"),
+    "typographic minus": lambda n: f"{n}".replace("-", "\N{MINUS SIGN}"),
+    "accounts": lambda n: f"${n:,.2f}" if n > 0 else f"(${-n:,.2f})",
+    "unit": lambda n: f"{n} kg",
+    "padded": lambda n: f" {n:+} ",
+    "exponent": lambda n: f"{n:.8E}",
+}
+
+
+@pytest.mark.parametrize("way", WRITTEN)
+@pytest.mark.parametrize("count", [3, 600])
+@pytest.mark.parametrize("header", [[["x", "y"]], []], ids=["header", "bare"])
+def test_numbers_written_another_way_have_the_same_values(read, shops, as_csv, way, count, header):
+    points = points_of(shops)[:count]
+    text = as_csv(header + [list(map(WRITTEN[way], row)) for row in points.tolist()], delimiter=";")
+    np.testing.assert_array_equal(read(text)[2], points)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("t\n1,5\n-2,25\n3\n", {}, [[1.5], [-2.25], [3]]),
+        ("a;b\n1.500;0,5\n2.750;1,5\n", {}, [[1500, 0.5], [2750, 1.5]]),
+        ("a;b\n48,137;11,575\n52,520;13,405\n", {}, [[48.137, 11.575], [52.52, 13.405]]),
+        ('a,b\n"1,500",0.5\n"2,750",1.5\n', {}, [[1500, 0.5], [2750, 1.5]]),
+        ('a,b\n"1,500",5\n"2,750",1\n', {"decimal": ","}, [[1.5, 5], [2.75, 1]]),
+        ("a,b\n1.500,5\n2.750,1\n", {}, [[1.5, 5], [2.75, 1]]),
+        ("1.5  2\n3.5  4\n", {"delimiter": " "}, [[1.5, 2], [3.5, 4]]),
+        ('c, x\n"a, b", 1.5\nd, 2.5\n', {}, [[1.5], [2.5]]),
+        ('x,v\n1.5,"[1, 2]"\n2.5,[3. 4.]\n', {}, [[1.5, 1, 2], [2.5, 3, 4]]),
+    ],
+)
+def test_the_table_as_a_whole_decides_what_a_cell_means(read, text, options, expected):
+    assert read(text, **options)[2].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "row_count"),
+    [
+        ("1.5,2\n3.5,4\n", ["column_1", "column_2"], 2),
+        ("0,1\n1,1\n0,0\n", ["column_1", "column_2"], 3),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", ["column_1", "column_2", "column_3"], 2),
+        ("NA,NA\n1.5,2\n3.5,4\n", ["column_1", "column_2"], 3),
+        ("a,,\nb,1.5,2\nc,3.5,4\n", ["column_1", "column_2", "column_3"], 3),
+        ("0,1\n1.5,2.5\n3.5,4.5\n", ["0", "1"], 2),
+        (",0,1\n0,1.5,2.5\n1,3.5,4.5\n", ["", "0", "1"], 2),
+        ("land,1990,1991\na,1.5,2.5\nb,3.5,4.5\n", ["land", "1990", "1991"], 2),
+        ("land,1990,2000,2010\na,1.5,2.5,1\nb,3.5,4.5,2\n", ["land", "1990", "2000", "2010"], 2),
+        ("x,x\n1.5,2\n3.5,4\n", ["x", "x"], 2),
+        ("x,y\nNA,NA\n1.5,2\n3.5,4\n", ["x", "y"], 3),
+        ("x,y\nm,kg\n1.5,2\n3.5,4\n5.5,6\n", ["x", "y"], 4),
+        ("c,x,y\na,,\nb,1.5,2\nc,3.5,4\n", ["c", "x", "y"], 3),
+        ("x,y,note\n1.5,2\n3.5,4\n", ["x", "y", "note"], 2),
+        ('"x","y"\n"1",1.5,2\n"2",3.5,4\n"3",3.5,4\n', ["", "x", "y"], 3),
+        ("Title\n\nx\n1.5\n2.5\n", ["x"], 2),
+        ("x,y\n1.5,2\n", ["x", "y"], 1),
+        ("x,y\n" + "a,\n" * 500 + "b,1.5\n", ["x", "y"], 501),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "",
+)
+def test_the_header_is_told_from_the_data(read, text, header, row_count):
+    rows = read(text)[0]
+    assert (rows[0], len(rows) - 1) == (header, row_count)
+
+
+def test_options_overrule_the_header_and_the_encoding(read):
+    assert read("7,9\n1.5,2\n", header=True)[0] == [["7", "9"], ["1.5", "2"]]
+    assert read("г,x\nд,1.5\n".encode("cp1251"), encoding="cp1251")[0][0] == ["г", "x"]  # noqa: RUF001
+
+
+def test_an_accent_far_down_a_windows_file_is_kept(read):
+    assert read(("c,x\n" + "a,1.5\n" * 50_000 + "é,2.5\n").encode("cp1252"))[0][-1] == ["é", "2.5"]
+
+
+@given(
+    texts=st.lists(st.text('a ,;"\n\r\té', max_size=6), min_size=1, max_size=12),
+    block=st.integers(40, 200),
+)
+def test_any_text_survives_wherever_the_blocks_end(read, as_csv, texts, block):
+    rows = [["x", "note"], *(["1.5", text] for text in ["a"] * 9 + texts)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "BLOCK_BYTES", block)
+        assert read(as_csv(rows, lineterminator="\r\n"), delimiter=",")[0] == rows
+
+
+def test_a_stray_quote_and_a_short_row_lose_nothing(read):
+    rows = read('x,item,n\n1.5,5" nail,a\n2.5\n3.5,6" nail,b\n')[0]
+    assert rows[1:] == [["1.5", '5" nail', "a"], ["2.5", "", ""], ["3.5", '6" nail', "b"]]
+
+
+def test_columns_are_chosen_from_the_whole_of_a_sorted_file(read):
+    top, bottom = "1.5,2.5,,0042\n" * 300, "3.5,4.5,5.5,0043\n" * 9000
+    assert read(f"x,y,late,code\n{top}{bottom}")[1] == ["x", "y", "late"]
+
+
+def test_a_column_with_many_gaps_is_left_out_unless_it_is_needed(read):
+    assert read("x,y,z\n" + "1.5,2.5,\n" * 20 + "1.5,2.5,3.5\n" * 80)[1] == ["x", "y"]
+    assert read("x,z\n" + "1.5,\n" * 20 + "1.5,3.5\n" * 80)[1] == ["x", "z"]
+
+
+def test_json_lines_flatten_and_may_gain_keys_late(read, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1)
+    text = '{"p": {"x": 1.5}, "v": [1, 2], "ok": true}\n\n{"v": [3, 4], "p": {"x": 2}, "n": "é"}\n'
+    rows, names, points = read(text, "no-suffix")
+    assert rows == [["p.x", "v", "ok", "n"], ["1.5", "[1,2]", "true", ""], ["2", "[3,4]", "", "é"]]
+    assert (names, points.tolist()) == (["p.x", "v.0", "v.1"], [[1.5, 1, 2], [2, 3, 4]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[1.5, 2]\n[3, 4]\n",
+        "[[1.5, 2]]\n[[3, 4]]\n",
+        json.dumps([{"a": 1.5, "b": 2}, {"a": 3, "b": 4}], indent=2),
+    ],
+)
+def test_json_holds_arrays_many_points_or_one_document(read, text):
+    assert read(text, "a.json")[2].tolist() == [[1.5, 2], [3, 4]]
+
+
+def parquet(columns):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pa.table(columns), file)
+    return file.getvalue()
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def test_parquet_keeps_every_type_of_column(read):
+    columns = {
+        "p": [{"x": 0.1 + 0.2}, {"x": None}],
+        "v": pa.array([[1, 2], [3, 4]], pa.list_(pa.float32())),
+        "id": [2**62 + 1, 5],
+        "kind": pa.array(["a", "b"]).dictionary_encode(),
+        "day": np.array(["2024-01-31", "2024-02-01"], "datetime64[D]"),
+        "raw": [b"\xff", None],
+        "tags": [["a"], []],
+    }
+    rows, names, _ = read(parquet(columns), "no-suffix")
+    assert rows[1] == [repr(0.1 + 0.2), "[1,2]", str(2**62 + 1), "a", "2024-01-31", "ff", '["a"]']
+    assert names == ["p.x", "v.0", "v.1"]
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f8", "<f4", "<f2", "<i4"])
+@pytest.mark.parametrize("order", "CF")
+def test_npy_gives_its_values_in_any_layout(read, monkeypatch, dtype, order):
+    monkeypatch.setattr(columnar, "BLOCK_BYTES", 200)
+    array = np.random.default_rng(0).normal(0, 9, (50, 3)).astype(dtype, order=order)
+    np.testing.assert_array_equal(read(npy(array), "a.npy")[2].astype(dtype), array)
+
+
+def test_npy_may_be_one_column_or_have_named_fields(read):
+    assert read(npy(np.array([1.5, 2.5])), "a.npy")[2].tolist() == [[1.5], [2.5]]
+    named = np.array([("a", 1.5), ("bc", 2.5)], [("name", "U2"), ("x", "f8")])
+    assert read(npy(named), "a.npy")[0] == [["name", "x"], ["a", "1.5"], ["bc", "2.5"]]
+
+
+ROWS = "x,y\n" + "1.5,2\n" * 300
+REFUSED = {
+    "empty": ("a.csv", "", "nothing in it"),
+    "blank": ("a.csv", "\n \n", "nothing in it"),
+    "header only": ("a.csv", "x,y\n", "no rows of data"),
+    "only text": ("a.csv", "a,b\nc,d\n", "no column holds measurements"),
+    "long row": ("a.csv", ROWS + "1,2,3\n", "a.csv:302: this row has 3 cells"),
+    "open quote": ("a.csv", ROWS + '1,"2\n3,4\n', "a.csv:302: a quote opens"),
+    "ambiguous": ("a.csv", 'a,b\n"1,234",5\n"2,345",7\n', "'1,234' may mark thousands or decimals"),
+    "long line": ("a.csv", ROWS + "1" * 2 * MAX_LINE_LENGTH, "over 16 MiB"),
+    "wide": ("a.csv", ("1.5," * 20_000 + "1\n") * 2, "columns"),
+    "two encodings": ("a.csv", f"é{ROWS * 99}".encode() + b"\xe9,1\n", "--encoding"),
+    "workbook": ("a.xlsx", b"PK\x03\x04rest", "Save the table as CSV"),
+    "binary": ("a.csv", bytes(range(256)) * 9, "not text"),
+    "cut gzip": ("a.csv.gz", gzip.compress(ROWS.encode())[:-12], "cannot unpack"),
+    "broken json": ("a.jsonl", '{"x": 1}\n{"x":\n', "a.jsonl:2: invalid JSON"),
+    "deep json": ("a.jsonl", '{"x":' * 9999, "128 levels"),
+    "cut parquet": ("a.parquet", parquet({"x": [1.5]})[:-9], "as Parquet"),
+    "cut npy": ("a.npy", npy(np.ones((9, 2)))[:-1], "cut short"),
+    "cube": ("a.npy", npy(np.ones((2, 2, 2))), "rows by columns"),
+    "pickle": ("a.npy", npy(np.array([{}])), "Python objects"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_bad_file_is_refused_with_the_cause(read, case):
+    name, content, expected = REFUSED[case]
+    with pytest.raises(UsageError, match=re.escape(expected)):
+        read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", b'c;x;v\n"a;b";1,5;[1 2]\nc;(2,5);[3 4]\nd;3 kg;[5 6]\n'),
+        ("a.jsonl", b'{"x": 1.5, "p": {"v": [1, 2]}}\n[{"x": "\\u00e9"}, [2]]\n{"x": 3}\n'),
+        ("a.npy", npy(np.ones((3, 2)))),
+        ("a.parquet", parquet({"x": [1.5, 2.5], "c": ["a", "b"]})),
+    ],
+    ids=["csv", "jsonl", "npy", "parquet"],
+)
+def test_a_damaged_file_is_read_or_refused(read, name, content):
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(150):
+        damaged = bytearray(content)
+        for at in rng.integers(len(content), size=rng.integers(1, 4)):
+            damaged[at] = rng.choice([*b'\n";,[]{}0\0\xff', rng.integers(256)])
+        try:
+            rows, _, points = read(bytes(damaged), name)
+            assert len(points) == len(rows) - 1
+        except UsageError:
+            refused += 1
+    assert 0 < refused < 150
+
+
+def test_a_shuffle_on_disk_keeps_every_point_and_mixes_each_part():
+    points = np.arange(100_000.0).reshape(-1, 1)
+    piles = list(shuffled(np.array_split(points, 100), len(points), seed=0, run_bytes=80_000))
+    mixed = np.concatenate(piles).ravel()
+    assert max(map(len, piles)) <= 11_000
+    np.testing.assert_array_equal(np.sort(mixed), points.ravel())
+    np.testing.assert_allclose(mixed.reshape(100, -1).mean(axis=1), 50_000, rtol=0.1)

@@ -1,0 +1,111 @@
+import json
+import uuid
+
+import kafka
+import numpy as np
+import pytest
+
+from streamgasd.decoding import Decoder
+from streamgasd.errors import UsageError
+from streamgasd.files.messages import messages
+from streamgasd.files.options import ReadOptions
+from streamgasd.files.source import open_source
+from streamgasd.settings import Settings
+
+BROKER = {"bootstrap_servers": "127.0.0.1:9092"}  # never contacted
+
+
+@pytest.fixture
+def encode(tmp_path):
+    """Return a file's messages, and the points that the daemon would take from them."""
+
+    def encode(text, name="a.csv", metric="euclidean", **section):
+        (tmp_path / name).write_text(text, "utf-8")
+        settings = Settings(
+            name="n", kafka=BROKER, input={"topic": "t", **section}, model={"metric": metric}
+        )
+        with open_source(str(tmp_path / name), ReadOptions()) as source:
+            values = list(messages(source, settings, lambda share: None))
+        decoder = Decoder(settings.input, settings.model)
+        decoder.infer(values, final=True)
+        return values, np.asarray(decoder.decode(values).points).tolist()
+
+    return encode
+
+
+def test_rows_become_objects_with_numbers_as_numbers(encode):
+    text = 'id;zip;x;note\n9007199254740993;0042;1.234,5;"a ""b""\nc"\n2;0043;NA;\n3;0044;-0,5;é\n'
+    assert list(map(json.loads, encode(text)[0])) == [
+        {"id": 9007199254740993, "zip": "0042", "x": 1234.5, "note": 'a "b"\nc'},
+        {"id": 2, "zip": "0043", "x": None, "note": None},
+        {"id": 3, "zip": "0044", "x": -0.5, "note": "é"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [{}, {"features": "AREA, Revenue", "id": "Shop ID"}, {"format": "float32", "dimensions": 2}],
+    ids=str,
+)
+def test_the_daemon_reads_the_points_that_the_file_holds(encode, shops, as_csv, section):
+    expected = np.array([row[3:] for row in shops[1:]], float)
+    np.testing.assert_allclose(encode(as_csv(shops), **section)[1], expected, rtol=1e-7)
+
+
+def test_a_table_without_names_becomes_arrays(encode):
+    assert encode("1.5,2\n3,4\n", features="lat, lon") == (
+        [b"[1.5,2]", b"[3,4]"],
+        [[1.5, 2], [3, 4]],
+    )
+
+
+def test_vector_cells_become_arrays(encode):
+    assert encode('k,v\na,"[1.5, 2]"\nb,"[3, 4]"\n', features="v")[1] == [[1.5, 2], [3, 4]]
+
+
+def test_json_lines_go_as_they_are(encode):
+    lines = ['{"p": {"x": 1.50}}', "broken", '{"p": {"x": 2}}']
+    values, points = encode("\r\n\n".join(lines), "a.jsonl", features="p.x")
+    assert (values, points) == ([line.encode() for line in lines], [[1.5], [2]])
+
+
+@pytest.mark.parametrize("section", [{}, {"features": "log.line"}, {"format": "text"}], ids=str)
+def test_lines_of_text_reach_the_daemon_in_either_format(encode, section):
+    lines = ['GET "/a", 200', "404"]
+    assert encode("\n".join(lines), "a.log", "edit", **section)[1] == lines
+
+
+@pytest.mark.parametrize(
+    ("section", "expected"),
+    [
+        ({"features": "aera"}, "Did you mean area"),
+        ({"features": "city"}, "should hold numbers"),
+        ({"time": "closed"}, "no column closed"),
+        ({"format": "float32", "dimensions": 3}, "input.dimensions is 3"),
+    ],
+)
+def test_a_file_that_does_not_suit_the_settings_is_refused(
+    encode, shops, as_csv, section, expected
+):
+    with pytest.raises(UsageError, match=expected):
+        encode(as_csv(shops), **section)
+
+
+def test_every_row_reaches_a_real_broker_in_order(streamgas, kafka_broker, shops, as_csv, tmp_path):
+    topic = f"shops-{uuid.uuid4().hex}"
+    config = f"name: n\nkafka:\n  bootstrap_servers: {kafka_broker}\ninput:\n  topic: {topic}\n"
+    (tmp_path / "c.yaml").write_text(config)
+    refused = streamgas("send", "-", "-c", "c.yaml", stdin=as_csv(shops) + '1,"open\n')
+    result = streamgas("send", "-", "-c", "c.yaml", stdin=as_csv(shops))
+    assert (refused.status, result.status) == (2, 0)
+    assert f"Sent 600 messages to {topic}." in result.err
+    assert streamgas("check", "-c", "c.yaml", "--connect").status == 0
+
+    consumer = kafka.KafkaConsumer(bootstrap_servers=kafka_broker, consumer_timeout_ms=30_000)
+    partition = kafka.TopicPartition(topic, 0)
+    consumer.assign([partition])
+    consumer.seek(partition, 0)
+    ids = [json.loads(next(consumer).value)["shop_id"] for _ in range(600)]
+    end = consumer.end_offsets([partition])[partition]
+    consumer.close()
+    assert (ids, end) == (list(range(1001, 1601)), 600)
