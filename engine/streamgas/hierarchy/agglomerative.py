@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from streamgas.compiled import helper, inlined, kernel
 from streamgas.hierarchy.distances import fill_distances
 
 _SINGLE, _COMPLETE, _AVERAGE, _CENTROID, _WARD = range(5)
@@ -45,7 +45,7 @@ def _lower_triangle(points: Any, metric: str, p: float) -> tuple[np.ndarray, np.
     return table, starts
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _merge_all(
     table: np.ndarray, starts: np.ndarray, mass: np.ndarray, rule: int, tree: np.ndarray
 ) -> None:
@@ -103,7 +103,7 @@ def _merge_all(
         _enter(bracket, bound, b)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inlined
 def _to_union(
     rule: int, to_a: float, to_b: float, between: float, a: float, b: float, other: float
 ) -> float:
@@ -122,7 +122,7 @@ def _to_union(
     return share_a * to_a + share_b * to_b - share_a * share_b * between
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _nearest_below(row: np.ndarray, alive: np.ndarray, slot: int) -> tuple[int, float]:
     nearest, least = 0, np.inf
     for k in alive:
@@ -133,7 +133,7 @@ def _nearest_below(row: np.ndarray, alive: np.ndarray, slot: int) -> tuple[int, 
     return nearest, least
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _enter(bracket: np.ndarray, bound: np.ndarray, slot: int) -> None:
     """Replay one slot's matches in a tournament whose winner, `bracket[1]`, has the least bound."""
     place = len(bound) + slot

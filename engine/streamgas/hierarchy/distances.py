@@ -1,15 +1,18 @@
 """Distances between points, under every metric."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from streamgas.compiled import hot_kernel
 
 EARTH_RADIUS_KM = 6371.0088
 
 _POWERS = {"manhattan": 1.0, "chebyshev": np.inf}
 # Past this width a matrix product beats subtracting coordinates.
 _WIDE = 24
+_BLOCK = 128
 
 
 def pairwise(points: Any, others: Any, metric: str = "euclidean", p: float = 2.0) -> np.ndarray:
@@ -44,6 +47,39 @@ def embed(points: Any, metric: str) -> Any:
     return points
 
 
+def centroid(points: np.ndarray, weights: np.ndarray, metric: str) -> np.ndarray:
+    """Return the weighted mean, which under haversine is right across the date line."""
+    mean = np.average(embed(points, metric), 0, weights)
+    if metric != "haversine":
+        return embed([mean], metric)[0]
+    x, y, z = mean
+    return np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+
+
+def select(points: Any, indices: np.ndarray) -> Any:
+    """Return some of the embedded points, be they rows or strings."""
+    return [points[i] for i in indices] if isinstance(points, list) else points[indices]
+
+
+def distance_blocks(points: Any, metric: str, p: float) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield the embedded points' distance matrix a few rows at a time, to bound its memory."""
+    for first in range(0, len(points), _BLOCK):
+        rows = slice(first, min(first + _BLOCK, len(points)))
+        block = np.empty((rows.stop - first, len(points)))
+        fill_distances(points[rows], points, metric, p, block)
+        yield rows, block
+
+
+def nearest_neighbours(points: Any, k: int, metric: str, p: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the k nearest others of each embedded point, in no order, and their distances."""
+    neighbours, distances = np.empty((len(points), k), np.int64), np.empty((len(points), k))
+    for rows, block in distance_blocks(points, metric, p):
+        np.fill_diagonal(block[:, rows], np.inf)
+        neighbours[rows] = np.argpartition(block, k - 1, axis=1)[:, :k]
+        distances[rows] = np.take_along_axis(block, neighbours[rows], axis=1)
+    return neighbours, distances
+
+
 def fill_distances(points: Any, others: Any, metric: str, p: float, out: np.ndarray) -> None:
     """Write the distances between embedded points. `sqeuclidean` is a metric here too."""
     if metric == "edit":
@@ -72,7 +108,7 @@ def _fill_squares_by_product(points: np.ndarray, others: np.ndarray, out: np.nda
     _expand_squares(points, others, *lengths, out)
 
 
-@njit(cache=True, nogil=True)
+@hot_kernel
 def _expand_squares(
     points: np.ndarray, others: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray
 ) -> None:
@@ -86,7 +122,7 @@ def _expand_squares(
             out[i, j] = square
 
 
-@njit(cache=True, nogil=True)
+@hot_kernel
 def _fill_power_sums(
     points: np.ndarray, columns: np.ndarray, power: float, out: np.ndarray
 ) -> None:

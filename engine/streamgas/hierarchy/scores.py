@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgas.hierarchy.distances import embed, fill_distances
-
-_BLOCK = 256
+from streamgas.hierarchy.distances import distance_blocks, embed, select
 
 
 def validity(
@@ -26,16 +24,12 @@ def validity(
         return {"intra": None, "inter": None, "silhouette": None}
     members = members[np.argsort(labels[members], kind="stable")]
     _, starts, own = np.unique(labels[members], return_index=True, return_inverse=True)
-    weights, embedded = weights[members], embed(points, metric)
-    embedded = [embedded[i] for i in members] if metric == "edit" else embedded[members]
+    weights, embedded = weights[members], select(embed(points, metric), members)
     mass = np.add.reduceat(weights, starts)
 
     # Per point: summed distance to its own cluster and to all others; mean to the nearest other.
     inside, outside, nearest = np.empty((3, len(members)))
-    for first in range(0, len(members), _BLOCK):
-        rows = slice(first, first + _BLOCK)
-        distances = np.empty((len(own[rows]), len(members)))
-        fill_distances(embedded[rows], embedded, metric, p, distances)
+    for rows, distances in distance_blocks(embedded, metric, p):
         distances *= weights
         sums = np.add.reduceat(distances, starts, axis=1)
         home = np.arange(len(sums)), own[rows]

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamgas.hierarchy.agglomerative import RULES, agglomerate
-from streamgas.hierarchy.distances import embed
+from streamgas.hierarchy.distances import embed, pairwise
+from streamgas.hierarchy.divisive import by_peeling, by_two_gaussians, by_two_means, divide
+from streamgas.hierarchy.kmeans import kmeans_tree
 from streamgas.settings import MAX_MAGNITUDE, ModelSettings
 
 # A node that has faded to nothing still needs a place in the tree.
@@ -48,9 +50,22 @@ def build_tree(
         return np.empty((0, 4)), 1
     weights = np.asarray(weights, dtype=np.float64)
     weights = np.maximum(weights, _LEAST_SHARE * (weights.max() or 1))
-    points = embed(points, settings.metric)
-    assert settings.linkage in RULES
-    return agglomerate(points, weights, settings.linkage, settings.metric, settings.p), None
+    method, metric, seed = settings.linkage, settings.metric, settings.random_state
+    if method == "diana":
+        distances = pairwise(points, points, metric, settings.p)
+        return divide(len(points), by_peeling(distances, weights)), None
+    points = embed(points, metric)
+    if method in RULES:
+        return agglomerate(points, weights, method, metric, settings.p), None
+    if method == "chameleon":
+        from streamgas.hierarchy.chameleon import chameleon  # METIS loads only for its one user
+
+        return chameleon(points, weights, settings)
+    points = points - points[weights.argmax()]  # means lose their digits far from the origin
+    if method == "kmeans":
+        return kmeans_tree(points, weights, settings.n_clusters, seed)
+    splitter = {"divisive-kmeans": by_two_means, "divisive-em": by_two_gaussians}[method]
+    return divide(len(points), splitter(points, weights, seed)), None
 
 
 def _checked_strings(points: Any) -> list[str]:

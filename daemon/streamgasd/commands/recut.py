@@ -1,0 +1,134 @@
+"""`streamgas recut`: choose the level of a clustering after the fact."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamgas import ModelFileError, ModelSettings
+from streamgasd import logs
+from streamgasd.errors import UsageError
+from streamgasd.settings import load_settings
+
+if TYPE_CHECKING:
+    from streamgas import ClusterGraph, StreamClusterer
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_LINKAGES = {field.name: field for field in dataclasses.fields(ModelSettings)}["linkage"].metadata
+_AUTOMATIC_CUT = {"n_clusters": None, "distance_threshold": None}
+
+
+def graph_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the choice of a graph, and of how to cut it."""
+    options = (
+        click.argument("model", required=False, type=_FILE),
+        click.option(
+            "-c", "--config", type=_FILE, envvar="STREAMGAS_CONFIG", show_envvar=True,
+            help="Without MODEL: take the live graph of the daemon with this configuration.",
+        ),
+        click.option("--linkage", type=click.Choice(_LINKAGES["choices"]), help="Link by this."),
+        click.option("-k", "--n-clusters", type=int, help="Cut into this many clusters."),
+        click.option(
+            "--height", "--distance-threshold", "distance_threshold", type=float,
+            help="Cut the dendrogram at this height.",
+        ),
+        click.option("--min-cluster-share", type=float, help="Call smaller clusters noise."),
+    )  # fmt: skip
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def chosen_graph(
+    model: Path | None, config: Path | None, options: dict[str, Any]
+) -> "tuple[ClusterGraph, StreamClusterer | None]":
+    """Return the graph, cut as the options say, and the saved model if it came from one."""
+    changes = {name: value for name, value in options.items() if value is not None}
+    if changes.keys() - {"min_cluster_share"}:
+        changes = _AUTOMATIC_CUT | changes
+    clusterer = None
+    if model is not None:
+        clusterer = _load(model).set_params(**changes)
+        graph = clusterer.graph_
+    elif config is not None:
+        graph = _live_graph(config, changes)
+    else:
+        raise UsageError("Name a saved model, or give -c FILE for a running daemon's graph.")
+    if not len(graph.mass):
+        raise UsageError("The model has learned no points, so there is nothing to cut.")
+    if (changes.get("n_clusters") or 0) > len(graph.leaves):
+        raise UsageError(
+            f"--n-clusters must be from 1 to {len(graph.leaves)}, the nodes in the dendrogram."
+        )
+    return graph, clusterer
+
+
+def _load(path: Path) -> "StreamClusterer":
+    from streamgas import StreamClusterer
+
+    try:
+        return StreamClusterer.load(path)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except ModelFileError as error:
+        raise UsageError(f"Cannot use {path}: {error}") from error
+
+
+def _live_graph(config: Path, changes: dict[str, Any]) -> "ClusterGraph":
+    from streamgasd.subscriber import latest_graph
+
+    settings = load_settings(config)
+    logs.configure(settings.log)
+    graph = latest_graph(settings)
+    if not changes:
+        return graph
+    as_learned = {name: getattr(graph, name) for name in ("metric", "p", "scale", "linkage")}
+    return graph.recut(dataclasses.replace(settings.model, **as_learned | changes))
+
+
+@click.command("recut")
+@graph_options
+@click.option("-o", "--save", type=_FILE, help="Write MODEL with the new cut to this file.")
+@click.option("--graph", "whole", is_flag=True, help="Print the whole graph, node by node.")
+def command(
+    model: Path | None, config: Path | None, save: Path | None, whole: bool, **options: Any
+) -> None:
+    """Cut a saved MODEL or the live graph by another linkage, count or height.
+
+    Prints the clusters as JSON. Nothing is relearned, and the daemon is left as it is.
+    """
+    if save and not model:
+        raise UsageError("--save needs a saved model. Make one with `streamgas export`.")
+    graph, clusterer = chosen_graph(model, config, options)
+    if save and clusterer:
+        try:
+            clusterer.save(save)
+        except OSError as error:
+            raise UsageError(f"Cannot write {save}: {error.strerror}.") from error
+    click.echo(json.dumps(graph.to_dict() if whole else _summary(graph)))
+
+
+def _summary(graph: "ClusterGraph") -> dict[str, Any]:
+    from streamgas.hierarchy import centroid, validity
+
+    total, clusters = graph.mass.sum(), []
+    for cluster in set(graph.clusters.tolist()) - {-1}:
+        members = (graph.clusters == cluster).nonzero()[0]
+        mass = graph.mass[members]
+        facts = {"id": cluster, "share": mass.sum() / total, "nodes": len(members)}
+        if graph.metric == "edit":
+            facts["representative"] = graph.nodes[members[mass.argmax()]]
+        else:
+            facts["centroid"] = centroid(graph.nodes[members], mass, graph.metric).tolist()
+        clusters.append(facts)
+    return {
+        "linkage": graph.linkage,
+        "cut_height": graph.cut_height,
+        "features": graph.features,
+        "clusters": sorted(clusters, key=lambda facts: -facts["share"]),
+        "noise_share": graph.mass[graph.clusters < 0].sum() / total,
+        "validity": validity(graph.coordinates, graph.mass, graph.clusters, graph.metric, graph.p),
+    }

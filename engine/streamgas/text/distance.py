@@ -1,0 +1,26 @@
+"""The edit distance, as the share of the longer string that must change."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist, cpdist, extract
+
+
+def edit_distances(strings: Sequence[str], others: Sequence[str]) -> np.ndarray:
+    return cdist(strings, others, scorer=Levenshtein.normalized_distance, dtype=np.float64)
+
+
+def paired_distances(strings: Sequence[str], partners: Sequence[str]) -> np.ndarray:
+    return cpdist(strings, partners, scorer=Levenshtein.normalized_distance, dtype=np.float64)
+
+
+def two_nearest(string: str, others: Sequence[str | None]) -> list[tuple[int, float]]:
+    """Return up to two (index, distance) pairs, nearest first. None is passed over."""
+    found = extract(string, others, scorer=Levenshtein.normalized_distance, limit=2)
+    return [(index, distance) for _, distance, index in found]
+
+
+def within_one_edit(word: str, words: Sequence[str]) -> list[str]:
+    found = extract(word, words, scorer=Levenshtein.distance, score_cutoff=1, limit=None)
+    return [other for other, _, _ in found]
