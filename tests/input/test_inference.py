@@ -50,12 +50,13 @@ def test_ids_row_numbers_and_times_are_left_out(name, values):
         ("Mach number", MEASURED),
         ("mass", np.sort(WHOLE)),
         ("price", np.sort(rng.choice(10**6, 300, replace=False)).astype(float)),
+        ("x", MEASURED + 1e9),
         ("memory", rng.uniform(1e9, 4e9, 300)),
         ("sales_per_year", MEASURED),
     ],
 )
 def test_measurements_that_resemble_them_stay(name, values):
-    assert choose_numbers({name: values}, "euclidean")[0] == [name]
+    assert choose_numbers({name: values, "z": MEASURED}, "euclidean")[0] == [name, "z"]
 
 
 def test_the_choice_is_logged_with_what_was_left_out(make_decoder, caplog):
@@ -136,10 +137,17 @@ def test_messages_with_only_ids_say_what_to_set(make_decoder, caplog):
     assert "Set input.features" in caplog.text
 
 
-def test_a_point_past_the_width_limit_is_refused(make_decoder):
-    messages = encoded(*[[0] * (MAX_WIDTH + 1)] * 2)
+@pytest.mark.parametrize("shape", [list, lambda numbers: dict.fromkeys(numbers, 0.5)])
+def test_a_point_past_the_width_limit_is_refused(make_decoder, shape):
+    messages = encoded(*[shape(range(MAX_WIDTH + 1))] * 2)
     assert make_decoder(messages).decode(messages).rejected[0][1] == Cause.WRONG_WIDTH
 
 
 def test_an_endless_run_of_junk_is_not_held_for_ever(make_decoder):
-    assert make_decoder().infer([b"junk"] * 10_000, final=False)
+    assert make_decoder().infer([b"junk"], final=False)
+    assert make_decoder().infer([b"[1, 2]"] + [b"junk"] * 10_000, final=False)
+
+
+def test_values_alone_never_rule_out_every_field(make_decoder):
+    messages = encoded(*({"id": i, "x": i, "y": 2 * i} for i in range(50)))
+    assert make_decoder(messages).features == ["x", "y"]

@@ -77,6 +77,7 @@ def test_every_problem_is_listed_at_once_in_order_of_line(write):
         ("shards: true\n", "6: shards: must be a whole number"),
         ("shards: 2\nstate: {directory: s}\n", "6: shards: must be 1 with state.directory"),
         ("log:\n\tlevel: info\n", "7: invalid YAML"),
+        ("log:\n\xa0\xa0level: info\n", "7: replace the no-break space"),
         ("---\nname: other\n", "a second document"),
         ("log: {level: '${oops'}\n", "malformed variable"),
         ("log: !!python/object/apply:os.getcwd []\n", "YAML tag"),
@@ -104,7 +105,7 @@ def test_reading_the_daemons_own_output_is_refused(write):
         "password:hunter2: x",
         "password: a\n    password: hunter2",
         "password: ${hunter2",
-        "password_file: a\n    token: hunter2",
+        "password_file: hunter2",
     ],
 )
 def test_no_message_repeats_a_secret(write, line):

@@ -88,8 +88,8 @@ class Decoder:
             if election.has_enough:
                 break
         else:
-            held_bytes = sum(map(len, filter(None, values)))
-            if len(values) < _MAX_HELD_MESSAGES and held_bytes < _MAX_HELD_BYTES:
+            held = sum(map(len, filter(None, values)))
+            if election.has_votes and len(values) < _MAX_HELD_MESSAGES and held < _MAX_HELD_BYTES:
                 if not final:
                     return False
                 if not election.is_settled():

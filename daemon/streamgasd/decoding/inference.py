@@ -1,28 +1,16 @@
 """Deciding a stream's layout by a vote among its first messages."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from streamgas import MAX_WIDTH
-from streamgasd.decoding import roles
 from streamgasd.decoding.causes import Cause, Rejection
-from streamgasd.decoding.layout import (
-    NUMBER_TYPES,
-    Field,
-    Layout,
-    Path,
-    find_path,
-    is_unicode,
-    look_up,
-    number,
-    text,
-    vector,
-)
+from streamgasd.decoding.fields import choose_fields, leaves
+from streamgasd.decoding.layout import Field, Layout, find_path, look_up
 from streamgasd.suggest import closest, listing
 
 if TYPE_CHECKING:
@@ -31,11 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 ENOUGH_MESSAGES = 200
-# A message may stand for this many of its points, so that one large message outvotes nobody.
-_POINTS_PER_MESSAGE = 50
-_ENOUGH_VALUES = 500_000
-_OPTIONAL_SHARE = 0.1
-_ODD_MESSAGES = 5
+_POINTS_PER_MESSAGE = 1000
+_ENOUGH_VALUES = 100_000  # large messages need not be so many
 _OBJECTS: Any = "objects"  # the candidate whose fields are yet to be chosen
 
 
@@ -53,6 +38,10 @@ class Election:
         self._left_out: dict[str, str] = {}
 
     @property
+    def has_votes(self) -> bool:
+        return bool(self._votes)
+
+    @property
     def has_enough(self) -> bool:
         voters = self._votes.total()
         return voters >= ENOUGH_MESSAGES or (voters >= 5 and self._values_seen >= _ENOUGH_VALUES)
@@ -66,19 +55,17 @@ class Election:
         if type(items[0]) is dict:
             self._objects.append([item for item in sample if type(item) is dict])
         if candidate is _OBJECTS:
-            self._values_seen += len(sample) * sum(f.size or 1 for f, _ in self._leaves(items[0]))
+            self._values_seen += len(sample) * sum(f.size or 1 for f in self._fields(items[0]))
         else:
             self._values_seen += len(items) * (candidate.width or 1)
 
     def is_settled(self) -> bool:
         """Tell whether the lead is beyond doubt, although few messages have voted."""
-        (leader, votes), *others = self._votes.most_common(2) or [(None, 0)]
-        if leader is None:
-            return True
+        (leader, votes), *others = self._votes.most_common(2)
         if others and others[0][1] == votes:
             return False
         if leader is _OBJECTS:
-            kinds = Counter(frozenset(dict(self._leaves(first))) for first, *_ in self._objects)
+            kinds = Counter(frozenset(self._fields(first)) for first, *_ in self._objects)
             return votes >= 3 or (len(kinds) == 1 and self._points[leader] >= 2)
         settings = self._settings
         foretold = settings.dimensions or leader.width in (None, len(settings.features or ()))
@@ -103,7 +90,9 @@ class Election:
             layout = self._bare_layout(item)
         elif features:
             layout = self._layout_of([self._named_field(item, name) for name in features])
-        elif next(self._leaves(item), None):
+        elif fields := self._fields(item):
+            if len(fields) > MAX_WIDTH:
+                raise Rejection(Cause.WRONG_WIDTH, f"the object has over {MAX_WIDTH:,} fields")
             return _OBJECTS
         else:
             wanted = "string" if self._strings else "numeric"
@@ -126,7 +115,7 @@ class Election:
     def _named_field(self, item: dict[str, Any], name: str) -> Field:
         path = find_path(item, name)
         if path is None:
-            close = closest(name, [field.name for field, _ in self._leaves(item)])
+            close = closest(name, [field.name for field in self._fields(item, most=100)])
             hint = f" (the message has {close[:80]})" if close else ""
             raise Rejection(Cause.MISSING_FIELD, f"{name} is missing{hint}")
         value = look_up(item, path)
@@ -144,73 +133,19 @@ class Election:
             limit = wanted or f"1 to {MAX_WIDTH:,}"
             raise Rejection(Cause.WRONG_WIDTH, f"the point has {layout.width} numbers, not {limit}")
 
-    def _leaves(self, item: dict[str, Any], above: Path = ()) -> Iterator[tuple[Field, Any]]:
-        """Yield each field that could be a feature, with its value."""
-        for key, value in item.items():
-            if not is_unicode(key):
-                continue
-            field = Field((*above, key))
-            try:
-                if type(value) is dict:
-                    yield from self._leaves(value, field.path)
-                elif self._strings:
-                    yield field, text(value, key)
-                elif type(value) in NUMBER_TYPES:
-                    yield field, number(value, key)
-                elif type(value) is list and 0 < len(value) <= MAX_WIDTH:
-                    yield Field(field.path, len(value)), vector(value, len(value), key)
-            except Rejection:
-                continue
+    def _fields(self, item: dict[str, Any], most: int = MAX_WIDTH + 1) -> list[Field]:
+        return [field for field, _ in islice(leaves(item, self._strings), most)]
 
     def _choose_fields(self) -> Layout | None:
-        samples = self._samples_of_usual_fields()
-        by_name = {field.name: field for field in samples}
-        named = {name: samples[field] for name, field in by_name.items()}
-        if self._strings:
-            chosen = [name] if (name := roles.choose_text(named)) else []
-        else:
-            arrays = {name: np.array(values) for name, values in named.items()}
-            chosen, left_out = roles.choose_numbers(arrays, self._metric)
-            self._left_out |= left_out
-        layout = self._layout_of([by_name[name] for name in chosen])
-        try:
+        reserved = (self._settings.id, self._settings.time)
+        chosen, self._left_out = choose_fields(self._objects, self._metric, reserved)
+        layout = self._layout_of(chosen)
+        with suppress(Rejection):
             self._check_width(layout)
-        except Rejection:
-            chosen = []
-        if not chosen:
-            log.error("Cannot tell which fields to cluster on.%s Set input.features.", self._why())
-        return layout if chosen else None
-
-    def _samples_of_usual_fields(self) -> dict[Field, list[Any]]:
-        """A field that is often absent is left out: each message without it would be rejected."""
-        samples: dict[Field, list[Any]] = defaultdict(list)
-        presences = []
-        for items in self._objects:
-            presence: dict[Field, float] = defaultdict(float)
-            for item in items:
-                for field, value in self._leaves(item):
-                    samples[field].append(value)
-                    presence[field] += 1 / len(items)
-            presences.append(presence)
-        support: dict[Field, float] = defaultdict(float)
-        for presence in presences:
-            for field, share in presence.items():
-                support[field] += share
-        # Messages of another kind altogether, such as heartbeats, have no say.
-        declared = (self._settings.id, self._settings.time)
-        rivals = [field for field in support if field.name not in declared]
-        measured = [field for field in rivals if self._could_be_chosen(field, samples[field])]
-        voters = max((support[field] for field in measured or rivals), default=0)
-        tolerated = max(_OPTIONAL_SHARE * voters, min(_ODD_MESSAGES, voters / 2 - 0.01))
-        usual = {field: samples[field] for field in rivals if support[field] >= voters - tolerated}
-        rare = {field.path for field in rivals} - {field.path for field in usual}
-        self._left_out = {field.name: "often absent" for field in rivals if field.path in rare}
-        return usual
-
-    def _could_be_chosen(self, field: Field, values: list[Any]) -> bool:
-        if self._strings:
-            return roles.choose_text({field.name: values}) is not None
-        return bool(roles.choose_numbers({field.name: np.array(values)}, "euclidean")[0])
+            if chosen:
+                return layout
+        log.error("Cannot tell which fields to cluster on.%s Set input.features.", self._why())
+        return None
 
     def _extra_paths(self) -> tuple[Path, ...]:
         paths = []

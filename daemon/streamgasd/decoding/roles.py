@@ -1,6 +1,7 @@
 """What a field or column is for, judged by its name and a sample of its values."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -34,7 +35,8 @@ def words(name: str) -> list[str]:
     >>> words("meta.VendorID"), words("Sample Number")
     (['meta', 'vendor', 'id'], ['sample', 'number'])
     """
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name).lower())
+    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W_]+", spaced.lower())
 
 
 def choose_numbers(
@@ -49,9 +51,7 @@ def choose_numbers(
     elif vectors := [name for name in samples if samples[name].shape[1:] >= (_LONG_VECTOR,)]:
         chosen, reason = [max(vectors, key=lambda name: samples[name].shape[1])], "beside a vector"
     else:
-        reasons = {name: _not_a_measurement(name, values) for name, values in samples.items()}
-        left_out = {name: why for name, why in reasons.items() if why}
-        return [name for name in samples if name not in left_out], left_out
+        return _measurements(samples)
     return chosen, {name: reason for name in samples if name not in chosen}
 
 
@@ -74,42 +74,76 @@ def _coordinates(samples: Mapping[str, np.ndarray]) -> list[str]:
     return latitudes + longitudes if len(latitudes) == len(longitudes) == 1 else []
 
 
-def _not_a_measurement(name: str, values: np.ndarray) -> str | None:
-    if values.ndim > 1:
-        return None
-    values = values[np.abs(values) < 1e300]
-    if not len(values):
-        return "no finite number"
+def _measurements(samples: Mapping[str, np.ndarray]) -> tuple[list[str], dict[str, str]]:
+    left_out, suspects = {}, {}
+    for name, values in samples.items():
+        if values.ndim > 1:
+            continue
+        values = values[np.abs(values) < 1e300]
+        if not len(values):
+            left_out[name] = "no finite number"
+        elif reason := _role_by_name(name, values):
+            left_out[name] = reason
+        elif reason := _role_by_values(values):
+            suspects[name] = reason
+    # Values alone are weaker evidence than a name, and never rule out all that is left.
+    if len(left_out) + len(suspects) < len(samples):
+        left_out |= suspects
+    return [name for name in samples if name not in left_out], left_out
+
+
+def _role_by_name(name: str, values: np.ndarray) -> str | None:
     parts = words(name) or [""]
-    if _is_time(parts, values):
+    if _is_named_time(parts, values):
         return "a time"
-    if np.any(values != np.floor(values)):
+    if not _are_whole(values):
         return None
     own_name = " ".join(words(name.rpartition(".")[2]))
     if parts[-1] in _ID_ENDINGS or parts[0] == "id" or _GLUED_ID.fullmatch(parts[-1]):
         return "an id"
-    if own_name in _COUNTERS or _counts_rows(values):
+    if own_name in _COUNTERS:
         return "a row number"
     return "a label" if own_name in _LABELS or parts[-1] in _LABEL_ENDINGS else None
 
 
-def _is_time(parts: list[str], values: np.ndarray) -> bool:
+def _role_by_values(values: np.ndarray) -> str | None:
+    low, high = _usual_range(values)
+    is_narrow = len(values) >= 10 and high - low < 0.01 * low
+    if is_narrow and _on_the_calendar(low, high) and (_are_whole(values) or _rise(values)):
+        return "a time"
+    return "a row number" if _are_whole(values) and _counts_rows(values) else None
+
+
+def _is_named_time(parts: list[str], values: np.ndarray) -> bool:
     """A `time` may as well be a latency, so most names need the values to agree."""
     if parts[-1] in _TIME_WORDS or "timestamp" in parts:
         return True
-    low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+    low, high = _usual_range(values)
     if parts[-1] == "year":
-        return bool(low >= 1000 and high <= 2200)
+        return low >= 1000 and high <= 2200 and _are_whole(values)
     dated = "date" in parts or parts in (["day"], ["created"], ["updated"], ["when"])
     if dated and any(start <= low <= high <= end for start, end in _DAY_NUMBERS):
         return True
-    first, last = from_epoch(np.array([low, high]))
-    on_the_calendar = bool(_YEAR_2000 <= first <= last <= _YEAR_2100)
-    rising = len(values) >= 10 and low < high and bool(np.mean(np.diff(values) >= 0) > 0.95)
-    if (_TIME_WORDS | _MAYBE_TIME_WORDS) & {*parts}:
-        return on_the_calendar or (rising and parts in (["t"], ["time"]))
-    # With no hint in the name, only values that lie close together for their size are a clock.
-    return on_the_calendar and len(values) >= 10 and bool(last - first < 0.01 * first)
+    if (_TIME_WORDS | _MAYBE_TIME_WORDS) & {*parts} and _on_the_calendar(low, high):
+        return True
+    return parts in (["t"], ["time"]) and low < high and _rise(values)
+
+
+def _usual_range(values: np.ndarray) -> list[float]:
+    return np.quantile(values, [0.1, 0.9], method="nearest").tolist()
+
+
+def _on_the_calendar(low: float, high: float) -> bool:
+    first, last = from_epoch(np.array([low, high])).tolist()
+    return _YEAR_2000 <= first <= last <= _YEAR_2100
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return bool(np.all(values == np.floor(values)))
+
+
+def _rise(values: np.ndarray) -> bool:
+    return len(values) >= 10 and bool(np.mean(np.diff(values) >= 0) > 0.95)
 
 
 def _counts_rows(whole_numbers: np.ndarray) -> bool:

@@ -12,10 +12,11 @@ import msgspec
 import numpy as np
 
 from streamgasd.decoding.batch import Points
-from streamgasd.decoding.layout import Layout, Path, identifier
+from streamgasd.decoding.layout import Layout, Path
 
 # Invalid UTF-8 in a string is a ValueError to msgspec.
 REFUSALS = (msgspec.DecodeError, ValueError)
+_ID = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | str | None
 _PACKED_FLOAT_BYTES = 9
 
 
@@ -32,7 +33,7 @@ class TypedJson:
         self._id = self._time = None
         if layout.objects:
             wanted = [(field.path, _numbers(field.size)) for field in layout.fields]
-            wanted += [(id_path, Any)] if id_path else []
+            wanted += [(id_path, _ID)] if id_path else []
             wanted += [(time_path, float | str)] if time_path else []
             row, attributes = _record(wanted)
             self._features = attrgetter(*(attributes[field.path] for field in layout.fields))
@@ -54,8 +55,6 @@ class TypedJson:
         ids = times = None
         if self._id:
             ids = list(map(self._id, rows))
-            if set(map(type, ids)) != {str}:
-                ids = list(map(identifier, ids))
         elif self._wants_ids:
             ids = [None] * len(rows)
         if self._time:

@@ -16,6 +16,8 @@ MAX_VALUES = 50_000
 Location = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?", re.ASCII)
+# As copied from a web page, in the indent or after a key. It looks right, but YAML differs.
+_NO_BREAK_SPACE = re.compile(rb"^[ -]*(?:[\w.]+: *)?\xc2\xa0", re.MULTILINE)
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _HINTS = {
     "'\\t'": "Indent with spaces: YAML allows no tabs.",
@@ -24,6 +26,7 @@ _HINTS = {
     "could not find expected ':'": "Write `key: value`, with a space after the colon.",
     "but got '{'": 'Inside brackets, quote a variable: "${NAME}".',
     "escape": "Put a value with backslashes in single quotes.",
+    "'`'": "Remove any code fence, or put the value in quotes.",
     "cannot start any token": "Put the value in quotes.",
     "alias": "Put a value that starts with * in quotes.",
 }
@@ -60,6 +63,9 @@ class Document:
             raise UsageError(f"Cannot read {self.path}: {error.strerror}.") from None
         if len(content) > MAX_FILE_BYTES:
             raise UsageError(f"{self.path} is over 1 MiB, too large for a configuration file.")
+        if pasted := _NO_BREAK_SPACE.search(content):
+            line = content.count(b"\n", 0, pasted.end()) + 1
+            raise UsageError(f"{self.path}:{line}: replace the no-break space with a plain one.")
         try:
             return _only_document(list(yaml.compose_all(content, _Loader)))
         except yaml.reader.ReaderError as error:

@@ -78,11 +78,14 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
         raise ValueError("starts with a home folder that does not exist") from None
 
 
-def _must_be_a_file(path: Path) -> Path:
+def _must_be_a_file(path: Path, info: ValidationInfo) -> Path:
     try:
         path.open("rb").close()
     except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+        # The secret itself may have been written where its file belongs.
+        secret = info.field_name in ("password_file", "token_file", "key_file")
+        shown = "the file" if secret or "\n" in str(path) else path
+        raise ValueError(f"cannot read {shown}: {error.strerror}") from None
     return path
 
 

@@ -1,0 +1,73 @@
+"""Choosing features among the fields of sampled objects."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from streamgas import MAX_WIDTH
+from streamgasd.decoding import roles
+from streamgasd.decoding.causes import Rejection
+from streamgasd.decoding.layout import NUMBER_TYPES, Field, Path, is_unicode, number, text, vector
+
+_OPTIONAL_SHARE = 0.1
+_ODD_MESSAGES = 5
+
+
+def leaves(item: dict[str, Any], strings: bool, above: Path = ()) -> Iterator[tuple[Field, Any]]:
+    """Yield each field that could be a feature, with its value."""
+    for key, value in item.items():
+        if not is_unicode(key):
+            continue
+        path = (*above, key)
+        with suppress(Rejection):
+            if type(value) is dict:
+                yield from leaves(value, strings, path)
+            elif strings:
+                yield Field(path), text(value, key)
+            elif type(value) in NUMBER_TYPES:
+                yield Field(path), number(value, key)
+            elif type(value) is list and 0 < len(value) <= MAX_WIDTH:
+                yield Field(path, len(value)), vector(value, len(value), key)
+
+
+def choose_fields(
+    messages: list[list[dict[str, Any]]], metric: str, reserved: Collection[str | None]
+) -> tuple[list[Field], dict[str, str]]:
+    """Return the features, and the reason for leaving out each other field.
+
+    A field that is often absent is left out, since each message without it would be rejected.
+    """
+    samples: dict[Field, list[Any]] = defaultdict(list)
+    support: dict[Field, float] = defaultdict(float)  # in messages
+    for items in messages:
+        for item in items:
+            for field, value in leaves(item, strings=metric == "edit"):
+                if field.name not in reserved:
+                    samples[field].append(value)
+                    support[field] += 1 / len(items)
+    # Messages of another kind altogether, such as heartbeats, have no say.
+    commonest = sorted(support, key=support.__getitem__, reverse=True)[:MAX_WIDTH]
+    vectors = [field for field in commonest if field.size]
+    scalars = {field: samples[field] for field in commonest if not field.size}
+    voters = max(map(support.__getitem__, vectors + _choose(scalars, metric)[0]), default=0)
+    tolerated = max(_OPTIONAL_SHARE * voters, min(_ODD_MESSAGES, voters / 2 - 0.01))
+    usual = {
+        field: values for field, values in samples.items() if support[field] >= voters - tolerated
+    }
+    chosen, left_out = _choose(usual, metric)
+    paths = {field.path for field in usual}
+    absent = [field.name for field in commonest if field.path not in paths]
+    return chosen, left_out | dict.fromkeys(absent, "often absent")
+
+
+def _choose(samples: dict[Field, list[Any]], metric: str) -> tuple[list[Field], dict[str, str]]:
+    by_name = {field.name: field for field in samples}
+    if metric == "edit":
+        name = roles.choose_text({name: samples[field] for name, field in by_name.items()})
+        return [] if name is None else [by_name[name]], {}
+    arrays = {name: np.array(samples[field]) for name, field in by_name.items()}
+    names, left_out = roles.choose_numbers(arrays, metric)
+    return [by_name[name] for name in names], left_out
