@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from streamgas import MAX_WIDTH
 from streamgasd.decoding.causes import Cause, Rejection
 from streamgasd.decoding.fields import choose_fields, leaves
-from streamgasd.decoding.layout import Field, Layout, find_path, look_up
+from streamgasd.decoding.layout import Field, Layout, Path, find_path, look_up
 from streamgasd.suggest import closest, listing
 
 if TYPE_CHECKING:
