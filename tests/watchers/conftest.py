@@ -4,6 +4,7 @@ import pytest
 
 from streamgasd.web import serve
 from support.programs import require
+from watchers.stack import Stack
 
 QUIET_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-sync", "--no-first-run"]
 
@@ -22,3 +23,13 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
+
+
+@pytest.fixture(scope="module")
+def stack(kafka_broker, tmp_path_factory):
+    """A daemon that is clustering the demo stream."""
+    folder = tmp_path_factory.mktemp("stack")
+    stack = Stack(kafka_broker, folder, f"watched-{folder.name}")
+    with stack.producer(), stack.daemon():
+        stack.wait_for("api/clusters")
+        yield stack

@@ -75,3 +75,6 @@ def log_lines(templates=None):
 
 def one_point():
     return Scene().publish(np.array([[1.0, 2.0, 3.0]]))
+
+
+EVERY_KIND = [three_blobs, one_column, many_columns, across_the_date_line, log_lines, one_point]

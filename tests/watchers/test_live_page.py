@@ -62,17 +62,7 @@ def expect_drawn(page, canvas, wanted, count=None):
     eventually(check, 30)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        scenes.three_blobs,
-        scenes.one_column,
-        scenes.many_columns,
-        scenes.across_the_date_line,
-        scenes.log_lines,
-        scenes.one_point,
-    ],
-)
+@pytest.mark.parametrize("make", scenes.EVERY_KIND)
 def test_every_cluster_is_listed_and_drawn_in_its_colour_in_all_three_plots(page, served, make):
     scene = make()
     page.goto(served(scene.status))

@@ -1,0 +1,57 @@
+"""The Compose stack's producer and daemon as plain processes, on a real broker."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from support.kafka import free_port
+from watchers.fetching import eventually, get
+
+ROOT = Path(__file__).parents[2]
+COMPOSE = ROOT / "deploy" / "compose"
+STREAMGAS = [sys.executable, "-m", "streamgasd"]
+
+
+@contextmanager
+def running(command, **options):
+    """Run a program, and end it and its children with the block."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+class Stack:
+    def __init__(self, broker, folder, name):
+        self.broker, self.name = broker, name
+        self.listen = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{self.listen}/"
+        self.config = folder / "streamgas.yaml"
+        settings = yaml.safe_load((COMPOSE / "streamgas.yaml").read_text())
+        settings["input"]["topic"] = f"{name}-points"
+        settings["kafka"]["bootstrap_servers"] = broker
+        settings.update(name=name, http={"listen": self.listen}, publish={"assignments": True})
+        self.config.write_text(yaml.safe_dump(settings))
+
+    def producer(self):
+        return running([sys.executable, COMPOSE / "produce_demo.py", self.config])
+
+    def daemon(self):
+        return running([*STREAMGAS, "run", "-c", self.config])
+
+    def wait_for(self, path, code=200):
+        """Return the path's body, once it answers with this status."""
+
+        def answer():
+            status, body = get(self.url + path)
+            assert status == code, body
+            return body
+
+        return eventually(answer)

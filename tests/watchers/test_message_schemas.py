@@ -1,0 +1,31 @@
+import pytest
+
+from watchers import scenes
+from watchers.schemas import validator
+
+
+@pytest.mark.parametrize("make", scenes.EVERY_KIND)
+def test_the_update_of_every_kind_of_model_fits_the_schema(make):
+    validator("update").validate(make().update)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda update: update.pop("sequence"),
+        lambda update: update.update(schema=2),
+        lambda update: update["clusters"][0].pop("centroid"),
+        lambda update: update["clusters"][0].update(share=1.5),
+        lambda update: update["events"][0].update(type="vanished"),
+    ],
+)
+def test_the_schema_refuses_a_damaged_update(damage):
+    update = scenes.one_point().update
+    damage(update)
+    assert not validator("update").is_valid(update)
+
+
+def test_an_event_alone_is_an_event_of_an_update_under_that_updates_heading():
+    update, event = validator("update").schema, validator("event").schema
+    heading = {key: update["properties"][key] for key in ("schema", "name", "sequence", "time")}
+    assert event["properties"] == heading | update["$defs"]["event"]["properties"]
