@@ -65,11 +65,12 @@ def _summary(update: dict[str, Any]) -> Text:
 
 def _table(clusters: list[dict[str, Any]], width: int) -> Table:
     strings = "representative" in clusters[0]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, expand=True, width=min(width, 160))
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), width=min(width, 140))
     for heading in ("id", "share", "", "radius", "nodes"):
         table.add_column(heading, justify="right" if heading else "left", no_wrap=True)
-    for heading in ["representative"] if strings else ["centroid", "stands out by"]:
-        table.add_column(heading, no_wrap=True, ratio=1)
+    table.add_column("representative" if strings else "centroid", no_wrap=True, ratio=4)
+    if not strings:
+        table.add_column("stands out by", no_wrap=True, ratio=3)
     for cluster in clusters:
         colour = COLOURS[cluster["id"] % len(COLOURS)]
         bar = "━" * math.ceil(BAR_WIDTH * cluster["share"] / (clusters[0]["share"] or 1))

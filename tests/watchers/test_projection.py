@@ -88,3 +88,11 @@ def test_one_column_is_drawn_against_its_density():
     nodes = np.random.default_rng(0).normal(50, 5, size=(2000, 1))
     x, y, _ = Projection().place(graph(nodes))
     assert np.corrcoef(y, np.exp(-((x - 50) ** 2) / 50))[0, 1] > 0.95
+
+
+def test_one_far_node_leaves_the_rest_of_the_layout_readable():
+    labels = np.arange(300) % 3
+    nodes = 10 * np.eye(3)[labels] + np.random.default_rng(0).normal(size=(300, 3))
+    drawn = plane(Projection(), np.vstack([[1e9, 0, 0], nodes]))
+    assert silhouette_score(drawn[1:], labels) > 0.6
+    assert np.ptp(drawn[1:]) > 0.1 * np.ptp(drawn)

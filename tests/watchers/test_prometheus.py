@@ -1,4 +1,4 @@
-"""A real Prometheus scrapes the real daemon, and answers the dashboard's and the alerts' queries."""
+"""A real Prometheus scrapes the real daemon, and answers the dashboard's queries."""
 
 import json
 import math

@@ -51,7 +51,8 @@ class Projection:
 
     def _column(self, axis: int, values: np.ndarray, name: str) -> tuple[np.ndarray, Axis]:
         tail = LIGHT_TAIL if self._logarithmic[axis] else HEAVY_TAIL
-        self._logarithmic[axis] = values.min() > 0 and values.max() > tail * np.median(values)
+        median, top = np.quantile(values, [0.5, 0.98])
+        self._logarithmic[axis] = values.min() > 0 and top > tail * median
         if self._logarithmic[axis]:
             return np.log10(values), Axis(name, "log")
         return values, Axis(name, "linear")
@@ -67,10 +68,12 @@ class Projection:
 
     def _lay_out(self, graph: "ClusterGraph") -> np.ndarray:
         """Sammon's mapping against landmarks, resumed from where the nodes last were."""
-        ids = np.asarray(graph.node_ids, dtype=np.int64)
+        ids = np.asarray(graph.node_ids).astype(np.uint64)
         # Ordered by a hash of the id, so that a landmark stays one for as long as it lives.
-        landmarks = np.argsort(ids * 0.6180339887498949 % 1)[:LANDMARKS]
+        landmarks = np.argsort(ids * np.uint64(0x9E3779B97F4A7C15))[:LANDMARKS]
         distances = _distances(graph, landmarks)
+        # One far node must not shrink the rest to a dot.
+        distances = distances.clip(max=3 * np.quantile(distances, 0.9) or None)
         distances /= distances.mean() or 1
         places = np.array([self._places.get(node, np.nan) for node in ids.tolist()], dtype=complex)
         known = ~np.isnan(places)
@@ -110,7 +113,9 @@ def _principal_plane(distances: np.ndarray) -> np.ndarray:
 
 
 def _density(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """The mass near each value, smoothed over a few per cent of the range."""
-    counts, edges = np.histogram(values - values.min(), bins=256, weights=mass)
+    """The mass near each value, smoothed over a few per cent of the range where most lie."""
+    low, high = np.quantile(values, [0.02, 0.98])
+    along = (values - low) / (high - low or 1)
+    counts, edges = np.histogram(along, bins=512, range=(-0.5, 1.5), weights=mass)
     smoothed = np.convolve(counts, np.hanning(25), mode="same")
-    return np.interp(values - values.min(), (edges[:-1] + edges[1:]) / 2, smoothed)
+    return np.interp(along, (edges[:-1] + edges[1:]) / 2, smoothed)

@@ -5,6 +5,15 @@ import { number } from "./format.js";
 
 const MOST_DISTORTION = 2.5; // beyond it the columns are taken to be in different units
 
+/** The values of the clusters' nodes and of the noise nearby: a far outlier would shrink all else. */
+export function worthShowing(values, isCore) {
+  const core = values.filter((_, node) => isCore[node]);
+  const [low, high] = [Math.min(...core), Math.max(...core)];
+  if (!(high > low)) return values;
+  const margin = (high - low) / 3;
+  return values.filter((value) => value >= low - margin && value <= high + margin);
+}
+
 /** The range to show. It holds still until the values leave it or come to fill little of it. */
 export function steadyRange(values, range) {
   const [low, high] = [Math.min(...values), Math.max(...values)];

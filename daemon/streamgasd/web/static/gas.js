@@ -1,22 +1,22 @@
 // The gas: nodes and edges, coloured by cluster, gliding from one update to the next.
 
-import { Frame, steadyRange } from "./axes.js";
+import { Frame, steadyRange, worthShowing } from "./axes.js";
 import { badge, hover, pathFor, surface } from "./canvas.js";
 import { NOISE, colourOf } from "./palette.js";
 
 const GLIDE_MS = 500;
 const LABELLED_CLUSTERS = 20;
 const HOVER_PIXELS = 14;
-const STRAGGLER = 0.08;
+const STRAGGLER = 0.05;
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 
 const between = (from, to, progress) => from + (to - from) * progress;
 
-/** Which nodes are not mere stragglers beside the heaviest of their cluster. */
+/** Which nodes are in a cluster, and not mere stragglers beside its heaviest. */
 function bulkOf({ clusters, mass }) {
   const heaviest = new Map();
   clusters.forEach((id, node) => heaviest.set(id, Math.max(heaviest.get(id) ?? 0, mass[node])));
-  return clusters.map((id, node) => mass[node] >= STRAGGLER * heaviest.get(id));
+  return clusters.map((id, node) => id !== NOISE && mass[node] >= STRAGGLER * heaviest.get(id));
 }
 
 export class GasPlot {
@@ -34,7 +34,9 @@ export class GasPlot {
     Object.assign(this, { gas, clusters, since: performance.now(), spots: [] });
     if (gas) {
       this.bulk = bulkOf(gas);
-      this.ranges = [gas.x, gas.y].map((values, axis) => steadyRange(values, before && this.ranges[axis]));
+      this.ranges = [gas.x, gas.y].map((values, axis) =>
+        steadyRange(worthShowing(values, this.bulk), before && this.ranges[axis]),
+      );
       const start = (axis) => gas.ids.map((id, node) => before?.[axis][index.get(id)] ?? gas[axis][node]);
       this.from = { x: start("x"), y: start("y"), ranges: before?.ranges ?? this.ranges };
     }

@@ -45,6 +45,9 @@ function traits({ distinctive = [] }) {
 }
 
 export function showClusters({ clusters, features, gas }) {
+  const table = document.getElementById("clusters");
+  const selection = getSelection();
+  if (!selection.isCollapsed && table.contains(selection.anchorNode)) return; // it is being copied
   const rows = clusters.slice(0, LISTED_CLUSTERS).map((cluster) => {
     const row = element(
       "tr",
@@ -61,10 +64,9 @@ export function showClusters({ clusters, features, gas }) {
     row.dataset.cluster = cluster.id;
     return row;
   });
-  document.querySelector("#clusters tbody").replaceChildren(...rows);
-  const { classList } = document.getElementById("clusters");
-  classList.toggle("no-traits", !clusters.some((cluster) => cluster.distinctive?.length));
-  classList.toggle("no-examples", !clusters.some((cluster) => cluster.examples.length));
+  table.tBodies[0].replaceChildren(...rows);
+  table.classList.toggle("no-traits", !clusters.some((cluster) => cluster.distinctive?.length));
+  table.classList.toggle("no-examples", !clusters.some((cluster) => cluster.examples.length));
   const width = clusters[0]?.width;
   const names = width === features.length && features.join(", ");
   document.getElementById("centre-heading").textContent =
