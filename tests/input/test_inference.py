@@ -35,6 +35,7 @@ def readings(count, **extra):
         ("sent", CLOCK),
         ("sent", np.round(CLOCK * 1e9)),
         ("t", np.arange(300) / 10),
+        ("d", WHOLE % 28 + 20240101),
         ("year", WHOLE + 1950),
         ("Order Date", WHOLE + 45000),
     ],

@@ -111,7 +111,12 @@ def _role_by_values(values: np.ndarray) -> str | None:
     is_narrow = len(values) >= 10 and high - low < 0.01 * low
     if is_narrow and _on_the_calendar(low, high) and (_are_whole(values) or _rise(values)):
         return "a time"
-    return "a row number" if _are_whole(values) and _counts_rows(values) else None
+    if not _are_whole(values):
+        return None
+    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    if np.all((abs(year - 2000) < 100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)):
+        return "a time"
+    return "a row number" if _counts_rows(values) else None
 
 
 def _is_named_time(parts: list[str], values: np.ndarray) -> bool:

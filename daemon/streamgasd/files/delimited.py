@@ -25,6 +25,7 @@ from streamgasd.files.source import BLOCK_BYTES, MAX_LINE_LENGTH
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _LONE_NUMBER = re.compile(r"-?\d+(,\d+)?")
+_SPACED_NUMBERS = re.compile(r" *[-+.\deE]+( +[-+.\deE]+)+ *")
 _HEAD_ROWS = 200
 _HEAD_CHARACTERS = 1 << 20
 _SNIFF_CHARACTERS = 20_000
@@ -151,6 +152,9 @@ def _find_delimiter(lines: list[str]) -> str:
     one_heading = len(sample) > 1 and not set(sample[0]) & set(_DELIMITERS)
     if one_heading and all(map(_LONE_NUMBER.fullmatch, sample[1:])):
         return ";"  # one column, in which any comma is a decimal mark
+    word_counts = {len(line.split()) for line in sample}
+    if len(word_counts) == 1 and _SPACED_NUMBERS.fullmatch(sample[-1]):
+        return " "  # as np.savetxt writes
     # Beside another delimiter, commas that all stand between digits are decimal marks.
     decimal_commas = set(text) & set(_DELIMITERS[1:]) and not re.search(r"\D,|,\D", text)
     candidates = _DELIMITERS[1:] if decimal_commas else _DELIMITERS

@@ -12,6 +12,11 @@ _NUMERIC = re.compile(
     r"[^\w\[]{0,3}\d[\d\s.,:/'+-]*(?:[eETZ][\d:.+Z-]*){0,3}(?: [a-z]{1,3}|\W{0,2})"
     r"|\[[-+\d\s.][-+\d\s.,eE]*\]?"
 )
+_UNIT = re.compile(
+    r"\s*([(\[].*|\S{0,3}[%°/$€£]\S{0,3}|[kcmnµ]?[mgslLVAWJNK]|[hk]?Pa|k?Hz|k?Wh|min|h|deg\w*"
+    r"|EUR|USD|units?)\s*"
+)
+_MAX_TITLE_ROWS = 10
 
 
 class Header(NamedTuple):
@@ -60,6 +65,12 @@ def _locate(
     start = data[0]
     above = [i for i in filled if i < start and 2 * _count_names(rows[i]) >= width]
     above = [i for i in above if len(rows[i]) > 1 or width == 1]
+    full = [i for i in filled[:_MAX_TITLE_ROWS] if _count_names(rows[i]) == width]
+    if full and not above and len(numeric) > 1:
+        return full[0], True  # what looked like data was a title with numbers in it
+    named = [i for i in full if i < start and not all(map(_UNIT.fullmatch, rows[i]))]
+    if named and len(numeric) == width > 1:
+        return named[-1], True  # a title can have as many cells as a narrow table
     if above:
         # Between equals, what stands above an empty row is a title.
         gap = max((i for i in range(above[-1]) if is_blank(rows[i])), default=-1)

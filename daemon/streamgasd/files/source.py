@@ -27,7 +27,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A table has too little prose for a detector to tell code pages apart: offered a second one, it
 # garbles a third of Western files. So the others take --encoding.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_HIDE_CONTROLS = bytes.maketrans(b"\a\b\x1b", b"   ")  # a coloured log is not binary
+_HIDE_CONTROLS = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")  # a coloured log is not binary
 
 
 @dataclass
