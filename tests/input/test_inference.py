@@ -46,7 +46,10 @@ def test_ids_row_numbers_and_times_are_left_out(name, values):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [(name, WHOLE) for name in ("humid", "uv_index", "number_of_rooms", "response_time", "time")]
+    [
+        (name, WHOLE)
+        for name in ("humid", "NO", "row", "uv_index", "number_of_rooms", "response_time", "time")
+    ]
     + [
         ("Mach number", MEASURED),
         ("mass", np.sort(WHOLE)),

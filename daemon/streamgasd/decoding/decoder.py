@@ -1,8 +1,7 @@
 """From a batch of Kafka message values to points, with a cause for each message refused."""
 
-import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +12,10 @@ from streamgas import MAX_MAGNITUDE, ModelSettings
 from streamgasd.decoding import limits
 from streamgasd.decoding.batch import Decoded, Message, Points, interleave
 from streamgasd.decoding.causes import Cause, Rejection
+from streamgasd.decoding.formats import decode_float32, parse_json, parse_text
 from streamgasd.decoding.inference import Election
 from streamgasd.decoding.layout import MISSING, Field, Layout, identifier, look_up, split_points
+from streamgasd.decoding.limits import Values
 from streamgasd.decoding.times import to_seconds
 from streamgasd.decoding.typed import REFUSALS, TypedJson
 from streamgasd.errors import UsageError
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from streamgasd.settings import InputSettings
 
 log = logging.getLogger(__name__)
-
-Values = Sequence[bytes | None]
 
 _MAX_HELD_MESSAGES = 10_000
 _MAX_HELD_BYTES = 64 << 20
@@ -48,7 +47,7 @@ class Decoder:
         self._settings = settings
         self._model = model
         self._strings = model.metric == "edit"
-        self._parse: Callable[[bytes], Any] = _parse_json
+        self._parse: Callable[[bytes], Any] = parse_json
         self._layout: Layout | None = None
         self._typed: TypedJson | None = None
         if settings.schema_registry:
@@ -56,7 +55,7 @@ class Decoder:
 
             self._parse = AvroReader(settings.schema_registry).read
         elif settings.format == "text":
-            self._parse = _parse_text
+            self._parse = parse_text
         if schema is not None:
             self._adopt(self._checked(Layout.from_dict(schema)))
         elif settings.format in ("float32", "text"):
@@ -107,7 +106,7 @@ class Decoder:
                 Points([] if self._strings else np.empty((0, 0))), refusals, len(values)
             )[1]
         if self._settings.format == "float32":
-            decoded = _decode_float32(values, self._settings.dimensions or 0)
+            decoded = decode_float32(values, self._settings.dimensions or 0)
         else:
             singles, others = self._decode_messages(values, self._layout)
             points, decoded = interleave(singles, others, len(values))
@@ -156,7 +155,7 @@ class Decoder:
             return self._take([], layout), each
         rows: list[Any] = []
         others: dict[int, Message | Rejection] = {}
-        remaining = iter(_within_limits(values, nests=layout.objects))
+        remaining = iter(limits.screened(values, nests=layout.objects))
         while True:
             try:
                 # The loop runs in C. After a refusal, the rows so far stay, and so does its place.
@@ -169,7 +168,7 @@ class Decoder:
     def _decode_other(self, value: bytes | None, layout: Layout) -> Message | Rejection:
         if self._typed is not None:
             with suppress(*REFUSALS):
-                rows = self._typed.many(_within_limits([value], nests=layout.objects)[0])
+                rows = self._typed.many(limits.screened([value], nests=layout.objects)[0])
                 return Message(self._typed.points(rows), many=True)
         try:
             items, many = self._items(value)
@@ -215,56 +214,3 @@ class Decoder:
         if self._model.metric == "cosine":
             return Rejection(Cause.OUT_OF_RANGE, "a vector of zeros has no direction")
         return Rejection(Cause.OUT_OF_RANGE, "the latitude or longitude is not on the globe")
-
-
-def _within_limits(values: Values, nests: bool) -> Sequence[Any]:
-    """Blank the messages that msgspec must not see, so that it refuses them."""
-    harmless = limits.SHALLOW_BYTES if nests else limits.MAX_MESSAGE_BYTES
-    with suppress(TypeError):  # a tombstone has no length
-        if max(map(len, values), default=0) <= harmless:  # type: ignore[arg-type]
-            return values
-    return [
-        value if value and (len(value) <= harmless or _is_long_but_harmless(value)) else b""
-        for value in values
-    ]
-
-
-def _is_long_but_harmless(value: bytes) -> bool:
-    return len(value) <= limits.MAX_MESSAGE_BYTES and not limits.too_deep(value)
-
-
-def _parse_json(value: bytes) -> Any:
-    """The standard library's parser reads NaN, so such a message gets its true cause."""
-    if limits.too_deep(value):
-        raise Rejection(Cause.TOO_DEEP, f"the JSON nests more than {limits.MAX_DEPTH} levels deep")
-    try:
-        return json.loads(value.decode("utf-8-sig", "surrogateescape"))
-    except json.JSONDecodeError as error:
-        hint = "; if it is Avro, set input.format" if value[0] == 0 else ""
-        detail = f"invalid JSON at character {error.pos}: {error.msg}{hint}"
-        raise Rejection(Cause.MALFORMED, detail) from None
-    except ValueError:
-        raise Rejection(Cause.OUT_OF_RANGE, "a number has thousands of digits") from None
-
-
-def _parse_text(value: bytes) -> str:
-    return value.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
-
-
-def _decode_float32(values: Values, width: int) -> Decoded:
-    row_bytes = 4 * width
-    payloads = [value or b"" for value in values]
-    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
-    counts, spare = np.divmod(sizes, row_bytes)
-    rejected = []
-    bad = (sizes == 0) | (spare > 0) | (sizes > limits.MAX_MESSAGE_BYTES)
-    for index in np.flatnonzero(bad).tolist():
-        try:
-            detail = f"{len(limits.payload(values[index]))} bytes are not rows of {row_bytes}"
-            rejected.append((index, Cause.WRONG_WIDTH, detail))
-        except Rejection as rejection:
-            rejected.append((index, rejection.cause, rejection.detail))
-        payloads[index], counts[index] = b"", 0
-    # Joined into a bytearray, the matrix is writable: numba compiles anew for one that is not.
-    points = np.frombuffer(bytearray().join(payloads), "<f4").reshape(-1, width)
-    return Decoded(points, counts, counts > 1, None, None, rejected)

@@ -1,8 +1,14 @@
 """The limits on one message, and the checks that refuse it before it is parsed."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 
 from streamgasd.decoding.causes import Cause, Rejection
+
+Values = Sequence[bytes | None]
 
 MAX_MESSAGE_BYTES = 16 << 20
 MAX_DEPTH = 128
@@ -23,6 +29,26 @@ def payload(value: bytes | None) -> bytes:
     if len(value) > MAX_MESSAGE_BYTES:
         raise Rejection(Cause.TOO_LARGE, f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
     return value
+
+
+def screened(values: Sequence[Any], nests: bool) -> Sequence[bytes]:
+    """Return JSON messages with tombstones and those past the limits blanked.
+
+    Depth is checked only if the parser `nests`, that is, descends into fields that it skips.
+    """
+    with suppress(TypeError):  # a tombstone has no length
+        if max(map(len, values), default=0) <= (SHALLOW_BYTES if nests else MAX_MESSAGE_BYTES):
+            return values
+    kept = [value if value and len(value) <= MAX_MESSAGE_BYTES else b"" for value in values]
+    if nests:
+        ends = np.cumsum(np.fromiter(map(len, kept), np.int64, len(kept)))
+        # One bit is all that tells [ from {.
+        openings = np.flatnonzero(np.frombuffer(b"".join(kept), np.uint8) | 0x20 == ord("{"))
+        per_message = np.diff(np.searchsorted(openings, ends), prepend=0)
+        for index in np.flatnonzero(per_message > MAX_DEPTH):
+            if too_deep(kept[index]):
+                kept[index] = b""
+    return kept
 
 
 def too_deep(json_text: bytes) -> bool:

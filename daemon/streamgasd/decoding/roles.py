@@ -9,14 +9,14 @@ import numpy as np
 from streamgasd.decoding.times import from_epoch
 
 _ID_ENDINGS = {
-    "id", "ids", "uid", "uuid", "guid", "pid", "fid", "key", "pk", "number", "no", "nr", "code",
+    "id", "ids", "uid", "uuid", "guid", "pid", "fid", "key", "pk", "code",
     "seq", "seqno", "serial", "zip", "zipcode", "postcode", "phone",
 }  # fmt: skip
 _GLUED_ID = re.compile(
     "(account|customer|device|event|item|object|order|product|record|row|sensor|session|user)id"
 )
 _COUNTERS = {
-    "", "index", "idx", "row", "rownum", "row num", "row index", "rownames", "unnamed 0",
+    "", "index", "idx", "rownum", "row num", "row index", "rownames", "unnamed 0",
     "sequence", "offset", "partition", "version", "schema version",
 }  # fmt: skip
 _LABELS = {"cluster", "cluster previous", "class", "target"}
@@ -99,7 +99,8 @@ def _role_by_name(name: str, values: np.ndarray) -> str | None:
     if not _are_whole(values):
         return None
     own_name = " ".join(words(name.rpartition(".")[2]))
-    if parts[-1] in _ID_ENDINGS or parts[0] == "id" or _GLUED_ID.fullmatch(parts[-1]):
+    numbered = len(parts) > 1 and parts[-1] in ("number", "no", "nr")  # NO alone is a gas
+    if numbered or parts[-1] in _ID_ENDINGS or parts[0] == "id" or _GLUED_ID.fullmatch(parts[-1]):
         return "an id"
     if own_name in _COUNTERS:
         return "a row number"

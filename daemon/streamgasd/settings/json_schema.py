@@ -21,7 +21,9 @@ def json_schema() -> dict[str, Any]:
 
 def _as_written(setting: dict[str, Any], required: bool) -> dict[str, Any]:
     """Any setting may be a ${VARIABLE}, and an optional one may be left blank."""
-    about = {key: setting.pop(key) for key in ("description", "default") if key in setting}
+    about: dict[str, Any] = {
+        key: setting.pop(key) for key in ("description", "default") if key in setting
+    }
     setting.pop("title", None)
     forms = [*setting.get("anyOf", [setting]), _VARIABLE]
     blank = {"type": "null"}

@@ -1,0 +1,48 @@
+"""The wire formats that need no schema from elsewhere: JSON, text and packed float32."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from streamgasd.decoding import limits
+from streamgasd.decoding.batch import Decoded
+from streamgasd.decoding.causes import Cause, Rejection
+from streamgasd.decoding.limits import Values
+
+
+def parse_json(value: bytes) -> Any:
+    """The standard library's parser reads NaN, so such a message gets its true cause."""
+    if limits.too_deep(value):
+        raise Rejection(Cause.TOO_DEEP, f"the JSON nests more than {limits.MAX_DEPTH} levels deep")
+    try:
+        return json.loads(value.decode("utf-8-sig", "surrogateescape"))
+    except json.JSONDecodeError as error:
+        hint = "; if it is Avro, set input.format" if value[0] == 0 else ""
+        detail = f"invalid JSON at character {error.pos}: {error.msg}{hint}"
+        raise Rejection(Cause.MALFORMED, detail) from None
+    except ValueError:
+        raise Rejection(Cause.OUT_OF_RANGE, "a number has thousands of digits") from None
+
+
+def parse_text(value: bytes) -> str:
+    return value.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+
+
+def decode_float32(values: Values, width: int) -> Decoded:
+    row_bytes = 4 * width
+    payloads = [value or b"" for value in values]
+    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
+    counts, spare = np.divmod(sizes, row_bytes)
+    rejected = []
+    bad = (sizes == 0) | (spare > 0) | (sizes > limits.MAX_MESSAGE_BYTES)
+    for index in np.flatnonzero(bad).tolist():
+        try:
+            detail = f"{len(limits.payload(values[index]))} bytes are not rows of {row_bytes}"
+            rejected.append((index, Cause.WRONG_WIDTH, detail))
+        except Rejection as rejection:
+            rejected.append((index, rejection.cause, rejection.detail))
+        payloads[index], counts[index] = b"", 0
+    # Joined into a bytearray, the matrix is writable: numba compiles anew for one that is not.
+    points = np.frombuffer(bytearray().join(payloads), "<f4").reshape(-1, width)
+    return Decoded(points, counts, counts > 1, None, None, rejected)
