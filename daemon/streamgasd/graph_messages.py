@@ -68,9 +68,7 @@ class Assembler:
         if newest is None:
             return None
         fields: dict[str, Any] = msgspec.json.decode(newest)
-        shards = fields.pop("shards")
-        del fields["name"]
-        return SharedGraph(streamgas.ClusterGraph.from_dict(fields), shards)
+        return SharedGraph(streamgas.ClusterGraph.from_dict(fields), fields["shards"])
 
     def _add(self, value: bytes) -> bytes | str | None:
         try:

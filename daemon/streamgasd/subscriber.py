@@ -28,13 +28,15 @@ class GraphSubscriber:
     def __init__(self, settings: Settings | KafkaSettings, name: str = "") -> None:
         """Take the daemon's settings, or only their `kafka` section and the daemon's name."""
         if isinstance(settings, Settings):
-            settings, name = settings.kafka, settings.name
+            kafka, name = settings.kafka, settings.name
+        else:
+            kafka = settings
         self.graph: ClusterGraph | None = None
         self._topic = f"{name}.graph"
         self._failure: Exception | None = None
         self._changed = threading.Condition()
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._follow, args=(settings, name), daemon=True)
+        self._thread = threading.Thread(target=self._follow, args=(kafka, name), daemon=True)
         self._thread.start()
 
     @classmethod
@@ -47,7 +49,7 @@ class GraphSubscriber:
         """Return the latest graph, once there is one with at least this sequence."""
 
         def arrived() -> bool:
-            return bool(self._failure) or self.graph is not None and self.graph.sequence >= sequence
+            return bool(self._failure or (self.graph and self.graph.sequence >= sequence))
 
         with self._changed:
             if not self._changed.wait_for(arrived, timeout):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import require
+from .programs import require
 
 LOCAL_KAFKA = Path(__file__).parents[2] / "deploy" / "local-kafka"
 START_SECONDS = 300  # the first start fetches the jars

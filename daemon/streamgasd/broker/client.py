@@ -82,6 +82,8 @@ class Reader(Protocol):
     def positions(self) -> Offsets:
         """Unlike `Fetched.ends`, these move past transaction markers and aborted messages."""
 
+    def close(self) -> None: ...
+
 
 class Writer(Protocol):
     def write(self, outputs: Iterable[Output], consumed: tuple[str, Offsets] | None = None) -> None:
@@ -98,11 +100,14 @@ class Client(ABC):
         self.settings = settings
         self.group = group
         self.resources = ExitStack()
+        self.readers: set[Reader] = set()  # those still open
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for reader in list(self.readers):
+            reader.close()
         self.resources.close()
 
     @staticmethod

@@ -100,7 +100,9 @@ class ConfluentClient(Client):
             "fetch.queue.backoff.ms": 5,
             "queued.max.messages.kbytes": 32 << 10,
         }
-        return _Reader(self, self._consumer(config), topic)
+        reader = _Reader(self, self._open(Consumer, {"group.id": self.group} | config), topic)
+        self.readers.add(reader)
+        return reader
 
     def writer(self, transactional_id: str | None, batch_bytes: int, idempotent: bool) -> "_Writer":
         config: dict[str, Any] = {
@@ -180,12 +182,7 @@ class ConfluentClient(Client):
 
     def _consumer(self, config: dict[str, Any]) -> Consumer:
         consumer = self._open(Consumer, {"group.id": self.group} | config)
-
-        @self.resources.callback
-        def close() -> None:
-            with suppress(KafkaException):
-                consumer.close()
-
+        self.resources.callback(_close, consumer)
         return consumer
 
     def _open(self, kind: Any, specific: dict[str, Any]) -> Any:
@@ -233,18 +230,31 @@ class _Reader:
         self._places = [TopicPartition(self._topic, *entry) for entry in offsets.items()]
         with self._client.translated():
             self._consumer.assign(self._places)
+        # The old positions are forgotten on another thread, and must not pass for new ones.
+        deadline = time.monotonic() + self._client.settings.timeout
+        while self.positions():
+            if time.monotonic() > deadline:
+                raise BrokerError(f"Cannot seek in {self._topic}.")
+            time.sleep(0.001)
 
     def poll(self, seconds: float, limit: int) -> _Fetched:
         with self._client.translated(self._topic):
             messages = self._consumer.consume(limit, seconds)
             for error in filter(None, map(Message.error, messages)):
-                raise KafkaException(error)
+                # The library insists on a group, which a reader never uses.
+                if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                    raise KafkaException(error)
+                messages = [message for message in messages if not message.error()]
         return _Fetched(messages, len(self._places))
 
     def positions(self) -> Offsets:
         with self._client.translated():
             places = self._consumer.position(self._places)
         return {place.partition: place.offset for place in places if place.offset >= 0}
+
+    def close(self) -> None:
+        self._client.readers.discard(self)
+        _close(self._consumer)
 
 
 class _Writer:
@@ -279,6 +289,11 @@ class _Writer:
                 client.commit_offsets(places)
             if self._transactional:
                 producer.commit_transaction(timeout)
+
+
+def _close(consumer: Consumer) -> None:
+    with suppress(KafkaException):
+        consumer.close()
 
 
 def _credentials(settings: KafkaSettings) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -42,6 +41,7 @@ class KafkaPythonClient(Client):
     def __init__(self, settings: KafkaSettings, group: str) -> None:
         super().__init__(settings, group)
         self._admin = self._open(KafkaAdminClient)
+        self.resources.callback(self.close, self._admin)
 
     @staticmethod
     def option_problems(options: Mapping[str, Any]) -> Iterator[str]:
@@ -110,7 +110,9 @@ class KafkaPythonClient(Client):
         }
 
     def reader(self, topic: str) -> "_Reader":
-        return _Reader(self.settings, self._open(KafkaConsumer, auto_offset_reset="none"), topic)
+        reader = _Reader(self, self._open(KafkaConsumer, auto_offset_reset="none"), topic)
+        self.readers.add(reader)
+        return reader
 
     def writer(self, transactional_id: str | None, batch_bytes: int, idempotent: bool) -> "_Writer":
         producer = self._open(
@@ -120,6 +122,7 @@ class KafkaPythonClient(Client):
             max_in_flight_requests_per_connection=1,
             batch_size=batch_bytes,
         )
+        self.resources.callback(self.close, producer, timeout=0)
         if transactional_id:
             self.call(producer.init_transactions)
         return _Writer(self, producer, transactional_id is not None)
@@ -133,6 +136,7 @@ class KafkaPythonClient(Client):
             client_id=client_id,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
         )
+        self.resources.callback(self.close, consumer, timeout_ms=2000)
 
         class Listener(kafka.ConsumerRebalanceListener):
             def on_partitions_revoked(self, revoked: Any) -> None:
@@ -182,13 +186,11 @@ class KafkaPythonClient(Client):
             for each in networks:  # a constructor that fails leaves its thread running
                 each.close()
             raise
-        patience = {KafkaConsumer: {"timeout_ms": 2000}, KafkaProducer: {"timeout": 0}}
-        self.resources.callback(self._close, partial(opened.close, **patience.get(kind, {})))
         return opened
 
-    def _close(self, close: Callable[[], None]) -> None:
+    def close(self, opened: Any, **patience: int) -> None:
         with suppress(BrokerError, Refused):
-            self.call(close)
+            self.call(opened.close, **patience)
 
 
 class _Fetched:
@@ -209,8 +211,9 @@ class _Fetched:
 
 
 class _Reader:
-    def __init__(self, settings: KafkaSettings, consumer: KafkaConsumer, topic: str) -> None:
-        self._settings, self._consumer, self._topic = settings, consumer, topic
+    def __init__(self, client: KafkaPythonClient, consumer: KafkaConsumer, topic: str) -> None:
+        self._client, self._consumer, self._topic = client, consumer, topic
+        self._settings = client.settings
 
     def seek(self, offsets: Offsets) -> None:
         places = {TopicPartition(self._topic, each): offset for each, offset in offsets.items()}
@@ -231,6 +234,10 @@ class _Reader:
                 for place in self._consumer.assignment()
             }
         return {partition: offset for partition, offset in known.items() if offset is not None}
+
+    def close(self) -> None:
+        self._client.readers.discard(self)
+        self._client.close(self._consumer, timeout_ms=0)
 
 
 class _Writer:

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import Self
 
 from streamgasd.broker.client import BrokerError, Client, Mark, Offsets, Reader, Record
 from streamgasd.broker.connecting import connect
@@ -14,7 +15,6 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
 _FIRST_WINDOW = 16
-_WINDOW_GROWTH = 4
 
 Enough = Callable[[list[Record]], bool]
 
@@ -24,18 +24,25 @@ class Tail:
 
     def __init__(self, client: Client, topic: str) -> None:
         self._client = client
-        self._topic = topic
+        self.topic = topic
         self._reader: Reader = client.reader(topic)
         self._next: Offsets = {}
         self._resumed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Close before the client does, so as to fetch no more."""
+        self._reader.close()
 
     def latest(self, partition: int, enough: Enough, until: Mark = "stable") -> list[Record]:
         """Return the partition's last messages: enough of them, or else all.
 
         With `until="end"` it waits for open transactions to finish.
         """
-        end = self._client.offsets(self._topic, [partition], until)[partition]
-        first = self._client.offsets(self._topic, [partition], "first")[partition]
+        end = self._client.offsets(self.topic, [partition], until)[partition]
+        first = self._client.offsets(self.topic, [partition], "first")[partition]
         records: list[Record] = []
         stop, window = end, _FIRST_WINDOW
         while stop > first:
@@ -45,15 +52,23 @@ class Tail:
             records[:0] = [record for record in read if record.offset < stop]
             if enough(records):
                 break
-            stop, window = start, window * _WINDOW_GROWTH
+            stop, window = start, window * 2
         self._next[partition] = end
         self._resumed = False
         return records
 
+    def keys(self, partition: int) -> set[bytes]:
+        """Return every key in a partition."""
+        first = self._client.offsets(self.topic, [partition], "first")
+        self._reader.seek(first)
+        self._resumed = False
+        records = self._read(first, self._client.offsets(self.topic, [partition], "end"))
+        return {record.key for record in records if record.key is not None}
+
     def catch_up(self) -> Iterator[Record]:
         """Yield what has been committed since, in the partitions read so far."""
         self._resume()
-        return self._read(self._next, self._client.offsets(self._topic, self._next, "stable"))
+        return self._read(self._next, self._client.offsets(self.topic, self._next, "stable"))
 
     def poll(self, seconds: float) -> list[Record]:
         """Return the next messages, if any come in time."""
@@ -67,9 +82,7 @@ class Tail:
 
     def _poll(self, reached: Offsets, seconds: float) -> list[Record]:
         fetched = self._reader.poll(seconds, 256)
-        # A position may date from before the last seek, so it counts only as far as we can tell.
-        moved = fetched.ends or self._reader.positions()
-        reached.update({each: max(reached[each], moved[each]) for each in moved})
+        reached.update(fetched.ends or self._reader.positions())
         return [fetched.record(index) for index in range(len(fetched.values))]
 
     def _read(self, reached: Offsets, ends: Offsets) -> Iterator[Record]:
@@ -80,7 +93,7 @@ class Tail:
             if reached != before:
                 deadline = time.monotonic() + self._client.settings.timeout
             elif time.monotonic() > deadline:
-                raise BrokerError(f"Reading {self._topic} makes no progress.")
+                raise BrokerError(f"Reading {self.topic} makes no progress.")
 
 
 def follow_records(

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from streamgasd.broker.client import BrokerError, Client, Refused, Topic
@@ -22,7 +21,7 @@ _COMPACTED = {
     "min.cleanable.dirty.ratio": "0.1",
 }
 _KEEP_THE_LAST = ("clusters", "graph", "state", "shards")
-_ONE_PARTITION_A_SHARD = ("state", "shards")
+_BY_SHARD = ("state", "shards")
 
 
 class OwnTopic(NamedTuple):
@@ -31,37 +30,45 @@ class OwnTopic(NamedTuple):
     payload: int  # the longest value to write
 
 
-Topics = dict[str, OwnTopic]  # by suffix
-
-
 def suffixes(settings: Settings) -> list[str]:
     """The topics that these settings need."""
     return [
         *("clusters", "events", "graph", "rejected"),
         *(["assignments"] if settings.publish.assignments else []),
-        *([] if settings.state.directory else _ONE_PARTITION_A_SHARD),
+        *([] if settings.state.directory else _BY_SHARD),
     ]
 
 
-def batch_bytes(topics: Topics) -> int:
-    """The largest batch that all of the topics take."""
-    return min(topic.payload for topic in topics.values())
+class Topics(dict[str, OwnTopic]):
+    """The topics by suffix. Each is created if it is missing, and checked, on first use."""
 
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._client, self._settings = client, settings
+        needed = [self[suffix] for suffix in suffixes(settings)]
+        self.batch_bytes = min(topic.payload for topic in needed)
 
-def prepare(client: Client, settings: Settings, wanted: Iterable[str]) -> Topics:
-    """Create the topics that are missing, and check those that are not."""
-    names = {suffix: f"{settings.name}.{suffix}" for suffix in wanted}
-    found = client.describe(list(names.values()))
-    topics = {}
-    for suffix, name in names.items():
-        partitions = settings.shards if suffix in (*_ONE_PARTITION_A_SHARD, "assignments") else 1
+    def __missing__(self, suffix: str) -> OwnTopic:
+        client, name = self._client, f"{self._settings.name}.{suffix}"
+        partitions = self._settings.shards if suffix in (*_BY_SHARD, "assignments") else 1
         config = _COMPACTED if suffix in _KEEP_THE_LAST else {"cleanup.policy": "delete"}
-        topic = found.get(name) or create(client, name, partitions, config)
+        topic = client.describe([name]).get(name) or create(client, name, partitions, config)
         actual = client.topic_config(name)
         if suffix in _KEEP_THE_LAST:
             _check_retention(name, actual, vital=suffix == "state")
-        topics[suffix] = OwnTopic(name, topic.partitions, payload_limit(name, actual))
-    return topics
+        self[suffix] = OwnTopic(name, topic.partitions, payload_limit(name, actual))
+        return self[suffix]
+
+    def make_room_for_shards(self) -> None:
+        shards = self._settings.shards
+        for suffix in _BY_SHARD:
+            topic = self[suffix]
+            if topic.partitions < shards:
+                try:
+                    self._client.grow_topic(topic.name, shards)
+                except Refused as error:
+                    raise Refused(f"Give {topic.name} {shards} partitions. {error}") from None
+                _await_partitions(self._client, topic.name, shards)
+                self[suffix] = topic._replace(partitions=shards)
 
 
 def create(client: Client, name: str, partitions: int, config: dict[str, str]) -> Topic:
@@ -73,10 +80,10 @@ def create(client: Client, name: str, partitions: int, config: dict[str, str]) -
         wish = f" with {' and '.join(shape)}" if shape else ""
         raise Refused(f"The topic {name} is missing. Create it{wish}. {error}") from None
     log.info("Created the topic %s.", name)
-    return await_partitions(client, name, max(partitions, 1))
+    return _await_partitions(client, name, max(partitions, 1))
 
 
-def await_partitions(client: Client, name: str, partitions: int) -> Topic:
+def _await_partitions(client: Client, name: str, partitions: int) -> Topic:
     """Wait until the broker shows a change that its controller has accepted."""
     deadline = time.monotonic() + client.settings.timeout
     while time.monotonic() < deadline:

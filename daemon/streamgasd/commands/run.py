@@ -1,0 +1,35 @@
+"""`streamgas run`: the daemon."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamgasd.commands import config_option
+
+if TYPE_CHECKING:
+    from streamgasd.pipeline.board import Board
+
+log = logging.getLogger(__name__)
+
+
+@click.command("run")
+@config_option
+def command(config: Path) -> None:
+    """Run the daemon.
+
+    SIGTERM commits what has been learned and exits. SIGHUP reloads the clustering, publishing
+    and logging settings.
+    """
+    from streamgasd.pipeline.process import serve
+    from streamgasd.settings import load_settings
+
+    serve(load_settings(config), _job, lambda url: log.info("The live page is at %s", url), config)
+
+
+def _job(board: "Board", stop: threading.Event) -> None:
+    from streamgasd.pipeline.replica import run_replica
+
+    run_replica(board, stop)

@@ -1,0 +1,55 @@
+"""Each point's id: its `input.id`, else its message's key, else where the message lies."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from streamgasd.broker.client import Fetched
+from streamgasd.decoding import Decoded
+
+MAX_ID_LENGTH = 1024
+
+
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8", "backslashreplace")
+
+
+def _point_id(given: Any, key: bytes | None, partition: int, offset: int) -> Any:
+    if given is not None:
+        return given[:MAX_ID_LENGTH] if type(given) is str else given
+    return f"{partition}:{offset}" if key is None else as_text(key[:MAX_ID_LENGTH])
+
+
+class PointIds(Sequence[Any]):
+    """Made on demand, since the learner reads only a few."""
+
+    def __init__(self, fetched: Fetched, decoded: Decoded) -> None:
+        self._fetched, self._decoded = fetched, decoded
+
+    def __len__(self) -> int:
+        return len(self._decoded.points)
+
+    def __getitem__(self, point: Any) -> Any:
+        given = self._decoded.ids and self._decoded.ids[point]
+        partition, offset, key, _ = self._fetched.record(self._messages[point])
+        return _point_id(given, key, partition, offset)
+
+    def __iter__(self) -> Iterator[Any]:
+        column = self._fetched.column
+        columns = map(self._by_point, (column("key"), column("partition"), column("offset")))
+        return map(_point_id, self._decoded.ids or repeat(None), *columns)
+
+    def _by_point(self, column: list[Any]) -> list[Any]:
+        one_each = isinstance(self._messages, range)
+        return column if one_each else list(map(column.__getitem__, self._messages))
+
+    @cached_property
+    def _messages(self) -> Sequence[int]:
+        """The index of each point's message."""
+        counts = self._decoded.counts
+        if (counts == 1).all():
+            return range(len(counts))
+        return np.repeat(np.arange(len(counts)), counts).data

@@ -1,0 +1,70 @@
+"""A shard's gas, with all that it owes the next commit. Only the learning thread touches it."""
+
+from typing import NamedTuple
+
+from streamgas import Snapshot
+from streamgasd.broker.client import Offsets, Pair
+from streamgasd.pipeline.intake import Batch, Schema
+from streamgasd.state.checkpoint import Parts, schema_part
+from streamgasd.state.journal import Journal
+from streamgasd.state.restoring import Restored, check_width
+from streamgasd.state.unassigned import Unassigned
+
+
+class Cut(NamedTuple):
+    """One moment of a shard: the model holds exactly the points before these offsets."""
+
+    offsets: Offsets
+    points_seen: int
+    schema: Schema | None
+    parts: Parts
+    snapshot: Snapshot | None
+    rejections: list[Pair]
+    unassigned: list[Unassigned]
+
+
+class ShardModel:
+    def __init__(self, restored: Restored, offsets: Offsets) -> None:
+        self._learner = restored.learner
+        self._journal = Journal(restored.checkpoint.parts)
+        self._schema = restored.checkpoint.schema
+        self._offsets = offsets
+        self._snapshot: Snapshot | None = None
+        self._failure: BaseException | None = None
+        self._rejections: list[Pair] = []
+        self._unassigned: list[Unassigned] = []
+
+    def absorb(self, batch: Batch) -> None:
+        try:
+            self._absorb(batch)
+        except BaseException as failure:
+            self._failure = failure  # later batches are queued, and would move the offsets past it
+            raise
+
+    def _absorb(self, batch: Batch) -> None:
+        if batch.schema and len(batch.points):
+            check_width(self._learner, batch.schema["width"])
+            self._learner.learn(batch.points, batch.times, batch.ids)
+            self._journal.note(batch.points, batch.times, batch.ids)
+            self._snapshot = None
+        self._offsets, self._schema = batch.offsets, batch.schema
+        self._rejections += batch.rejections
+        if batch.unassigned:
+            self._unassigned.append(batch.unassigned)
+
+    def cut(self, with_snapshot: bool) -> Cut:
+        if self._failure:
+            raise self._failure
+        if with_snapshot and self._snapshot is None:
+            self._snapshot = self._learner.snapshot()
+        cut = Cut(
+            self._offsets,
+            self._learner.points_seen,
+            self._schema,
+            {**self._journal.parts(self._learner), **schema_part(self._schema)},
+            self._snapshot if with_snapshot else None,
+            self._rejections,
+            self._unassigned,
+        )
+        self._rejections, self._unassigned = [], []
+        return cut

@@ -1,0 +1,165 @@
+"""One shard, from a restore to a drain or a failure. `_commit` shows the order of things."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from streamgas import ClusterGraph
+from streamgasd.broker.client import Output
+from streamgasd.broker.topics import OwnTopic
+from streamgasd.pipeline import outputs
+from streamgasd.pipeline.board import Board
+from streamgasd.pipeline.intake import Agree, Intake
+from streamgasd.pipeline.learning import Learning
+from streamgasd.pipeline.model import Cut, ShardModel
+from streamgasd.pipeline.peers import ShardView
+from streamgasd.pipeline.publisher import Publisher
+from streamgasd.pipeline.source import Source
+from streamgasd.state import unassigned
+from streamgasd.state.checkpoint import Checkpoint, Store
+from streamgasd.state.restoring import Restored
+
+_LONGEST_TICK = 1.0  # commits, and so assignments, do not wait for a long publishing interval
+_PUBLISHER_PHASE = 0.25  # of a tick: just after the other shards have committed
+_MARGIN = 0.001  # so that a tick never falls just short of its moment
+_IDLE_SECONDS = 2.0
+_LONGEST_CLUSTERING = 300.0
+
+
+class Wiring(NamedTuple):
+    """A shard's connections to the world: Kafka's, or the demo's."""
+
+    source: Source
+    store: Store
+    topics: Mapping[str, OwnTopic]
+    max_messages: int  # to write in one commit
+    agree: Agree = lambda proposal: proposal
+    peers: Callable[[], list[ShardView]] = list
+
+
+class Shard:
+    def __init__(self, number: int, board: Board, restored: Restored, wiring: Wiring) -> None:
+        self._number, self._board, self._wiring = number, board, wiring
+        self._name = f"shard {number}"
+        self._stored: Checkpoint | None = None
+        self._head = replace(
+            restored.checkpoint.head,
+            topic=board.settings.input.topic,
+            topic_id=wiring.source.topic_id,
+        )
+        self._publisher = (
+            None if number else Publisher(board, restored, wiring.topics, wiring.peers)
+        )
+        self._learning = Learning(
+            self._name,
+            wiring.source,
+            Intake(board, restored, wiring.agree, wiring.topics["rejected"].payload),
+            ShardModel(restored, wiring.source.start),
+            board.status.health,
+            wiring.max_messages,
+        )
+        self._unassigned = unassigned.load(restored.checkpoint.parts)
+        self._unassigned_parts = unassigned.to_parts(self._unassigned)
+        self._points_seen, self._learned_at = restored.learner.points_seen, time.monotonic()
+        self._cut_at = self._period = 0.0
+
+    def run(self, stop: threading.Event, drain: Callable[[], bool]) -> None:
+        """Work until `stop`, then commit the rest if `drain` says that the shard is still ours."""
+        self._commit()  # records where reading starts, before any point is read
+        with self._learning:
+            while self._await_tick(stop):
+                self._commit()
+            if drain():
+                self._learning.drain()
+                self._commit(final=True)
+
+    def _await_tick(self, stop: threading.Event) -> bool:
+        """Ticks follow the wall clock, so that the replicas' ticks fall together."""
+        tick, phase = self._tick()
+        cut_at = time.time() - (time.monotonic() - self._cut_at)
+        due = self._cut_at + tick - (cut_at - phase) % tick + _MARGIN
+        while not self._learning.is_full() and (left := due - time.monotonic()) > 0:
+            if stop.wait(min(left, 0.02)):
+                break
+        return not stop.is_set()
+
+    def _commit(self, final: bool = False) -> None:
+        self._beat(_LONGEST_CLUSTERING)
+        self._cut_at = time.monotonic()
+        cut = self._learning.cut(with_snapshot=self._update_is_due(final))
+        idle = self._is_idle(cut)
+        messages = [Output(self._wiring.topics["rejected"].name, 0, cut.rejections)]
+        head = replace(self._head, offsets=cut.offsets, idle=idle)
+        parts = dict(cut.parts)
+        if self._publisher:
+            if cut.snapshot is not None:
+                messages += self._publisher.publish(
+                    ShardView(cut.snapshot, idle, cut.schema), final
+                )
+            head = replace(head, **self._publisher.counts())
+            parts |= self._publisher.parts
+        messages += self._assign(cut)
+        checkpoint = Checkpoint(head, parts | self._unassigned_parts)
+        self._beat(self._board.settings.kafka.timeout)
+        if checkpoint != self._stored:
+            self._store(checkpoint, messages)
+        if self._publisher:
+            self._publisher.committed()
+        self._board.note_lag(self._number, self._wiring.source.lag())
+
+    def _store(self, checkpoint: Checkpoint, messages: list[Output]) -> None:
+        started, status = time.perf_counter(), self._board.status
+        try:
+            self._wiring.source.verify()
+            size = self._wiring.store.commit(checkpoint, messages)
+        except Exception:
+            status.checkpoint_failed()
+            raise
+        status.checkpointed(time.perf_counter() - started, size)
+        self._stored = checkpoint
+
+    def _tick(self) -> tuple[float, float]:
+        """The time between commits, which divides the interval, and this shard's phase."""
+        interval = self._board.settings.publish.interval
+        tick = interval / math.ceil(interval / _LONGEST_TICK)
+        return tick, _PUBLISHER_PHASE * tick if self._publisher else 0.0
+
+    def _update_is_due(self, final: bool) -> bool:
+        if self._publisher is None:
+            return False
+        period = (time.time() - self._tick()[1]) // self._board.settings.publish.interval
+        due, self._period = period != self._period, period
+        return due or final or self._publisher.graph is None
+
+    def _is_idle(self, cut: Cut) -> bool:
+        if cut.points_seen != self._points_seen:
+            self._points_seen, self._learned_at = cut.points_seen, self._cut_at
+        silent = self._cut_at - self._learned_at > _IDLE_SECONDS
+        return self._head.shards > 1 and silent and self._board.lags.get(self._number) == 0
+
+    def _assign(self, cut: Cut) -> list[Output]:
+        """Label all that waits, or keep it in the checkpoint until a graph knows this shard."""
+        waiting, graph = self._unassigned + cut.unassigned, self._graph()
+        if not waiting:
+            return []
+        if graph is None:
+            if cut.unassigned:
+                self._unassigned, self._unassigned_parts = waiting, unassigned.to_parts(waiting)
+            self._learning.held_over = sum(map(self._learning.load_of, waiting))
+            return []
+        self._unassigned, self._unassigned_parts, self._learning.held_over = [], {}, 0.0
+        topic = self._wiring.topics["assignments"]
+        return [output for run in waiting for output in outputs.assignments(run, graph, topic)]
+
+    def _graph(self) -> ClusterGraph | None:
+        shared = self._publisher.graph if self._publisher else self._board.graph
+        if shared is None or shared.graph.sequence <= self._head.stale_sequence:
+            return None
+        return shared.graph if self._number in shared.shards else None
+
+    def _beat(self, within: float) -> None:
+        self._board.status.health.beat(self._name, within + _LONGEST_TICK)

@@ -1,0 +1,99 @@
+"""What a checkpoint holds: a small head, and large parts that are rewritten only as they change."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol, Self
+
+import msgspec
+
+import streamgas
+from streamgas import ModelFileError
+from streamgasd.broker.client import Output
+from streamgasd.errors import RunError
+
+START_AFRESH = "To start afresh on purpose, stop the replicas and run `streamgas reset`."
+
+
+class Damaged(RunError):
+    """A checkpoint that cannot be trusted. Nothing overwrites it but `streamgas reset`."""
+
+
+class Head(msgspec.Struct, frozen=True, kw_only=True):
+    shards: int
+    topic: str | None = None  # None until the shard has chosen where to start
+    topic_id: str = ""
+    offsets: dict[int, int] = {}
+    idle: bool = False  # caught up, and silent
+    sequence: int = 0
+    next_id: int = 0
+    stale_sequence: int = 0  # what was published up to here tells of an earlier model
+    published: str = ""  # a digest of what the last update and graph were made from
+
+
+class Part(NamedTuple):
+    crc: int
+    data: bytes
+
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        return cls(zlib.crc32(data), data)
+
+
+Parts = Mapping[str, Part]
+
+
+class Checkpoint(NamedTuple):
+    head: Head
+    parts: Parts
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        return msgspec.json.decode(self.parts["schema"].data) if "schema" in self.parts else None
+
+    def head_bytes(self) -> bytes:
+        """The head, with the size and checksum of each part that belongs with it."""
+        manifest = {name: (len(part.data), part.crc) for name, part in self.parts.items()}
+        header = {"head": msgspec.to_builtins(self.head), "parts": manifest}
+        return streamgas.pack("checkpoint", header, {})
+
+
+class Store(Protocol):
+    def commit(self, checkpoint: Checkpoint, outputs: Iterable[Output]) -> int:
+        """Store a checkpoint with its outputs, and return the bytes of state written.
+
+        After a failure, either may have happened or not: drop the model and restore it.
+        """
+
+
+class _Stored(msgspec.Struct):
+    head: Head
+    parts: dict[str, tuple[int, int]]
+
+
+def schema_part(schema: dict[str, Any] | None) -> dict[str, Part]:
+    return {} if schema is None else {"schema": Part.of(msgspec.json.encode(schema))}
+
+
+def assemble(head: bytes, read: Callable[[str, int, int], Part]) -> Checkpoint:
+    """Rebuild a checkpoint, calling `read(name, size, crc)` for each part. See `damage_in`."""
+    header, _ = streamgas.unpack(head, "checkpoint")
+    stored = msgspec.convert(header, _Stored, str_keys=True)
+    parts = {}
+    for name, (size, crc) in stored.parts.items():
+        parts[name] = read(name, size, crc)
+        if (len(parts[name].data), parts[name].crc) != (size, crc):
+            raise ModelFileError(f"its part {name} is missing, or its checksum does not match")
+    return Checkpoint(stored.head, parts)
+
+
+@contextmanager
+def damage_in(place: str) -> Iterator[None]:
+    """Report stored bytes that cannot be read, with the way out."""
+    try:
+        yield
+    except (ModelFileError, msgspec.MsgspecError) as error:
+        raise Damaged(
+            f"The checkpoint in {place} is damaged or unreadable: {error}. "
+            f"It has been left as it is. {START_AFRESH}"
+        ) from None

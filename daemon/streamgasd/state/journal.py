@@ -1,0 +1,100 @@
+"""Storing a learner as its gas at some moment, plus a journal of the points learned since.
+
+A trickle of points then costs a trickle of bytes, however large the model. The gas is written
+anew once the journal would outweigh it, so the state takes at most twice the points' bytes, and
+never more than one gas a commit. Restoring needs nothing from the input topic.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamgas import Learner, ModelSettings, pack, unpack
+from streamgasd.state.checkpoint import Part, Parts
+
+_MAX_ENTRIES = 256
+_ID_BYTES = 16  # a guess, which only steers when the gas is written
+
+
+def gas_parts(learner: Learner) -> dict[str, Part]:
+    """A learner, stored with an empty journal."""
+    if not learner.points_seen:
+        return {}
+    settings = msgspec.json.encode(dataclasses.asdict(learner.settings))
+    return {"gas": Part.of(learner.to_bytes()), "gas.settings": Part.of(settings)}
+
+
+def pack_points(kind: str, points: Any, header: dict[str, Any], **arrays: np.ndarray) -> Part:
+    """Store a matrix or a list of strings, with whatever goes with it."""
+    if isinstance(points, np.ndarray):
+        return Part.of(pack(kind, header, {"points": points, **arrays}))
+    return Part.of(pack(kind, {"points": points, **header}, arrays))
+
+
+def unpack_points(kind: str, part: Part) -> dict[str, Any]:
+    header, arrays = unpack(part.data, kind)
+    return header | arrays
+
+
+def concatenate(runs: Sequence[Any]) -> Any:
+    return np.concatenate(runs) if isinstance(runs[0], np.ndarray) else list(chain(*runs))
+
+
+def weight(points: Any) -> int:
+    return points.nbytes if isinstance(points, np.ndarray) else sum(map(len, points))
+
+
+class Journal:
+    """Turns a learner into parts, commit after commit."""
+
+    def __init__(self, restored: Parts) -> None:
+        self._parts = {name: part for name, part in restored.items() if name.startswith("gas")}
+        self._entries = 0
+        self._room = 0  # so the first new points write the gas, under today's settings
+        self._unstored: list[tuple[Any, np.ndarray | None, list[Any]]] = []
+
+    def note(self, points: Any, times: np.ndarray | None, ids: Sequence[Any]) -> None:
+        """Take note of a batch that the learner has learned."""
+        self._room -= weight(points) + len(points) * _ID_BYTES
+        if self._room >= 0:
+            self._unstored.append((points, times, list(ids)))
+
+    def parts(self, learner: Learner) -> Parts:
+        unstored, self._unstored = self._unstored, []
+        if not self._parts or self._room < 0 or (unstored and self._entries == _MAX_ENTRIES):
+            self._parts, self._entries = gas_parts(learner), 0
+            self._room = sum(len(part.data) for part in self._parts.values())
+        elif unstored:
+            points, times, ids = zip(*unstored, strict=True)
+            timed = {} if times[0] is None else {"times": concatenate(times)}
+            entry = pack_points("journal", concatenate(points), {"ids": concatenate(ids)}, **timed)
+            self._parts = {**self._parts, f"gas.{self._entries}": entry}
+            self._entries += 1
+        return self._parts
+
+
+class Replay:
+    """Turns parts back into a learner. Given later parts, it learns only what is new."""
+
+    def __init__(self) -> None:
+        self._gas: Part | None = None
+        self._learner: Learner | None = None
+        self._entries = 0
+
+    def learner(self, parts: Parts) -> Learner | None:
+        """Return the learner exactly as it was, under the settings that it had."""
+        if "gas" not in parts:
+            return None
+        if self._learner is None or parts["gas"] != self._gas:
+            settings = ModelSettings(**msgspec.json.decode(parts["gas.settings"].data))
+            self._learner = Learner.from_bytes(parts["gas"].data, settings)
+            self._gas, self._entries = parts["gas"], 0
+        while part := parts.get(f"gas.{self._entries}"):
+            entry = unpack_points("journal", part)
+            self._learner.learn(entry["points"], entry.get("times"), entry["ids"])
+            self._entries += 1
+        return self._learner

@@ -1,0 +1,148 @@
+"""Work on all the shards' checkpoints at once: export, reset and reshard."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from streamgas import Learner, StreamClusterer
+from streamgasd.broker.client import Client, Output, Pair, Writer
+from streamgasd.broker.connecting import connect
+from streamgasd.broker.reading import Tail
+from streamgasd.broker.topics import Topics
+from streamgasd.decoding.layout import Layout
+from streamgasd.errors import RunError
+from streamgasd.settings import Settings
+from streamgasd.state import restoring, unassigned
+from streamgasd.state.checkpoint import Checkpoint, Damaged, schema_part
+from streamgasd.state.directory_store import Folder
+from streamgasd.state.journal import Replay, gas_parts
+from streamgasd.state.topic_store import changes, fence, read_chunks
+
+log = logging.getLogger(__name__)
+
+
+def export(settings: Settings) -> StreamClusterer:
+    """Return the last committed model, as it was learned. The replicas may be running."""
+    if settings.state.directory:
+        stored = [Folder(settings.state.directory, settings.name).read()]
+    else:
+        with connect(settings.kafka, settings.name) as client:
+            stored = _read_all(client, f"{settings.name}.state")
+    checkpoints = [each for each in stored if each]
+    learners = [found for each in checkpoints if (found := Replay().learner(each.parts))]
+    if not learners:
+        raise RunError(f"{settings.name} has learned no points yet, so there is nothing to export.")
+    learner = learners[0] if len(learners) == 1 else Learner.regroup(learners, 1)[0]
+    tracker = restoring.restore_tracker(checkpoints[0], learner.settings)
+    schema = next(filter(None, (each.schema for each in checkpoints)), None)
+    features = Layout.from_dict(schema).features if schema else None
+    return StreamClusterer.from_parts(learner, tracker, features)
+
+
+def reset(settings: Settings) -> None:
+    """Forget the model and the offsets, however damaged, but not which ids have been issued."""
+    with connect(settings.kafka, settings.name) as client:
+        topics, heads = Topics(client, settings), []
+        if settings.state.directory:
+            folder = Folder(settings.state.directory, settings.name)
+            client.resources.enter_context(folder.locked())
+        else:
+            writer = _take_over(client, topics)
+        with suppress(Damaged):
+            if settings.state.directory:
+                first = folder.read()
+            else:
+                first = read_chunks(Tail(client, topics["state"].name), 0).checkpoint()
+            heads = [first.head] if first else []
+        update = restoring.last_update(client, topics["clusters"].name)
+        fresh = Checkpoint(restoring.fresh_head(settings, update, *heads), {})
+        if settings.state.directory:
+            folder.write(fresh, keep=None)
+        else:
+            _replace_all(client, topics, writer, [fresh] * settings.shards)
+
+
+def reshard(settings: Settings) -> int:
+    """Spread the checkpoints over `settings.shards` shards. Return how many there were."""
+    if settings.state.directory:
+        return 1
+    with connect(settings.kafka, settings.name) as client:
+        topics = Topics(client, settings)
+        writer = _take_over(client, topics)
+        stored = _read_all(client, topics["state"].name)
+        before = next((each.head.shards for each in stored if each), settings.shards)
+        if before != settings.shards:
+            live = client.describe([settings.input.topic]).get(settings.input.topic)
+            regrouped = _regroup(stored, settings, live.id if live else "")
+            _replace_all(client, topics, writer, regrouped)
+    return before
+
+
+def _regroup(stored: list[Checkpoint | None], settings: Settings, live_id: str) -> list[Checkpoint]:
+    old, count = [each for each in stored if each], settings.shards
+    learners = [
+        restoring.restore_learner(each, settings.model, shard)
+        for shard, each in enumerate(stored)
+        if each
+    ]
+    heads = [each.head for each in old]
+    # If the input was recreated, only some shards may have noticed. The others' offsets are void.
+    source = max(heads, key=lambda head: (head.topic is not None, head.topic_id == live_id))
+    valid = [head for head in heads if head.topic_id == source.topic_id]
+    offsets = {partition: at for head in valid for partition, at in head.offsets.items()}
+    common = msgspec.structs.replace(
+        restoring.fresh_head(settings, None, *heads), topic=source.topic, topic_id=source.topic_id
+    )
+    schema = schema_part(next(filter(None, (each.schema for each in old)), None))
+    inherited = unassigned.to_parts([run for each in old for run in unassigned.load(each.parts)])
+    inherited |= {name: part for name, part in old[0].parts.items() if name == "tracker"}
+    return [
+        Checkpoint(
+            msgspec.structs.replace(
+                common, offsets={p: at for p, at in offsets.items() if p % count == shard}
+            ),
+            gas_parts(learner) | schema | ({} if shard else inherited),
+        )
+        for shard, learner in enumerate(Learner.regroup(learners, count))
+    ]
+
+
+def _read_all(client: Client, topic: str) -> list[Checkpoint | None]:
+    if not (found := client.describe([topic])):
+        return []
+    tail = Tail(client, topic)
+    return [read_chunks(tail, shard).checkpoint() for shard in range(found[topic].partitions)]
+
+
+def _take_over(client: Client, topics: Topics) -> Writer:
+    """Fence every shard, once the group is empty. A killed replica lingers for its session."""
+    deadline = time.monotonic() + client.settings.session_timeout + 3
+    if client.members():
+        log.info("Waiting for the replicas to leave the group %s.", client.group)
+    while members := client.members():
+        if time.monotonic() > deadline:
+            raise RunError(
+                f"{len(members)} replica(s) of {client.group} are running. Stop them all first."
+            )
+        time.sleep(0.2)
+    topics.make_room_for_shards()
+    writers = [fence(client, topics, shard) for shard in range(topics["state"].partitions)]
+    return writers[0]
+
+
+def _replace_all(
+    client: Client, topics: Topics, writer: Writer, checkpoints: Sequence[Checkpoint]
+) -> None:
+    """In one transaction, erase both private topics and write these checkpoints."""
+    state, outputs = topics["state"], []
+    for topic in (state, topics["shards"]):
+        tail = Tail(client, topic.name)
+        for partition in range(topic.partitions):
+            erased: list[Pair] = [(key, None) for key in tail.keys(partition)]
+            outputs.append(Output(topic.name, partition, erased))
+    for shard, checkpoint in enumerate(checkpoints):
+        outputs.append(Output(state.name, shard, changes(checkpoint, {}, state.payload)))
+    writer.write(outputs)

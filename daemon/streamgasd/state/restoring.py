@@ -1,0 +1,146 @@
+"""From a checkpoint, or from none, to a model that suits today's settings."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamgas import Learner, ModelFileError, ModelSettings, StreamClusterer, Tracker
+from streamgasd.broker.client import Client, Record
+from streamgasd.broker.reading import Tail
+from streamgasd.decoding import Decoder
+from streamgasd.errors import UsageError
+from streamgasd.settings import InputSettings, Settings
+from streamgasd.state.checkpoint import START_AFRESH, Checkpoint, Head, Part, damage_in
+from streamgasd.state.journal import Replay, gas_parts
+from streamgasd.suggest import listing
+
+
+class Restored(NamedTuple):
+    checkpoint: Checkpoint
+    learner: Learner
+    tracker: Tracker
+    input: InputSettings  # with the features of `model.initial`, where it alone names them
+
+
+def last_update(client: Client, topic: str) -> dict[str, Any] | None:
+    """The last cluster update. It tells which ids are taken even when the checkpoint cannot."""
+
+    def newest(records: list[Record]) -> dict[str, Any] | None:
+        return next(filter(None, map(parse_update, reversed(records))), None)
+
+    with Tail(client, topic) as tail:
+        return newest(tail.latest(0, lambda records: newest(records) is not None))
+
+
+def parse_update(record: Record) -> dict[str, Any] | None:
+    with suppress(msgspec.DecodeError):
+        update = msgspec.json.decode(record.value or b"", type=dict)
+        if type(update.get("sequence")) is type(update.get("next_id")) is int:
+            return update
+    return None
+
+
+def fresh_head(settings: Settings, update: dict[str, Any] | None, *heads: Head) -> Head:
+    """The head of a new model, which goes on counting where any earlier one stopped."""
+    sequence = max([update["sequence"] if update else 0, *(head.sequence for head in heads)])
+    next_id = max([update["next_id"] if update else 0, *(head.next_id for head in heads)])
+    return Head(shards=settings.shards, sequence=sequence, next_id=next_id, stale_sequence=sequence)
+
+
+def check_shards(head: Head, settings: Settings) -> None:
+    if head.shards != settings.shards:
+        raise UsageError(
+            f"The checkpoint was made with shards: {head.shards}, and the configuration says "
+            f"{settings.shards}. Put that back, or stop the replicas and run `streamgas reshard`."
+        )
+
+
+def restore(checkpoint: Checkpoint, settings: Settings, shard: int) -> Restored:
+    """Rebuild a shard's model, or refuse a checkpoint that was made for something else."""
+    head = checkpoint.head
+    check_shards(head, settings)
+    if head.topic not in (None, settings.input.topic):
+        raise _mismatch(f"The checkpoint was made from the topic {head.topic}.")
+    source = settings.input
+    if settings.initial_model and checkpoint.schema is None:
+        checkpoint, source = _with_initial_model(checkpoint, settings, shard)
+    learner = restore_learner(checkpoint, settings.model, shard)
+    try:
+        Decoder(source, settings.model, checkpoint.schema)
+    except UsageError as error:
+        raise _mismatch(str(error)) from None
+    return Restored(checkpoint, learner, restore_tracker(checkpoint, settings.model), source)
+
+
+def restore_learner(checkpoint: Checkpoint, model: ModelSettings, shard: int) -> Learner:
+    with damage_in(f"shard {shard}"):
+        learner = Replay().learner(checkpoint.parts) or Learner(model)
+    try:
+        return _adapted(learner, model)
+    except ModelFileError as error:
+        raise _mismatch(f"The checkpoint does not suit model.metric: {error}.") from None
+
+
+def restore_tracker(checkpoint: Checkpoint, model: ModelSettings) -> Tracker:
+    """The stored tracker may be some uneventful updates old. The head has the counts."""
+    tracker = Tracker(model)
+    if part := checkpoint.parts.get("tracker"):
+        with damage_in("shard 0"):
+            tracker = Tracker.from_bytes(part.data, model)
+    tracker.sequence, tracker.next_id = checkpoint.head.sequence, checkpoint.head.next_id
+    return tracker
+
+
+def check_width(learner: Learner, width: int | None) -> None:
+    """Only `model.initial` can bring a gas that has never met these messages."""
+    if learner.width not in (None, width):
+        raise _mismatch(
+            f"The model from model.initial has {learner.width} features, and the messages {width}."
+        )
+
+
+def _adapted(learner: Learner, model: ModelSettings) -> Learner:
+    return learner if learner.settings == model else Learner.from_bytes(learner.to_bytes(), model)
+
+
+def _mismatch(cause: str) -> UsageError:
+    return UsageError(
+        f"{cause} The checkpoint has been left as it is: put the settings back to resume it. "
+        f"{START_AFRESH}"
+    )
+
+
+def _with_initial_model(
+    checkpoint: Checkpoint, settings: Settings, shard: int
+) -> tuple[Checkpoint, InputSettings]:
+    path, source = settings.initial_model, settings.input
+    assert path is not None
+    try:
+        model = StreamClusterer.load(path)
+        learner = _adapted(model.learner_, settings.model)
+    except (ModelFileError, OSError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"Cannot start from model.initial, {path}: {reason}.") from None
+    names = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    if source.dimensions not in (None, learner.width) or not _same_features(source, names):
+        learned = listing(names) or f"{learner.width} numbers"
+        raise UsageError(f"model.initial, {path}, was made for other features: {learned}.")
+    if names and not source.features:
+        source = source.model_copy(update={"features": tuple(names)})
+    head, parts = checkpoint.head, checkpoint.parts
+    if shard or "gas" in parts:
+        return checkpoint, source
+    parts, tracker = gas_parts(learner), model.tracker_
+    if head.next_id == 0:  # else the file's ids may be ones that this name has issued before
+        parts["tracker"] = Part.of(tracker.to_bytes())
+        sequence = max(head.sequence, tracker.sequence)
+        head = msgspec.structs.replace(head, sequence=sequence, next_id=tracker.next_id)
+    return Checkpoint(head, parts), source
+
+
+def _same_features(source: InputSettings, names: list[str]) -> bool:
+    """A vector's columns are named after its field, as `embedding.0`."""
+    wanted = list(source.features or names)
+    fields = [name if name in wanted else name.rpartition(".")[0] for name in names]
+    return not names or list(dict.fromkeys(fields)) == wanted
