@@ -66,7 +66,7 @@ services:
   streamgas:
     <<: *streamgas
     ports: ["127.0.0.1:9464:9464"]
-    stop_grace_period: 45s
+    stop_grace_period: 30s
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -42,7 +42,7 @@ class _StatusCollector(Collector):
         yield from self._process(figures)
         yield from self._output(figures)
         # Only the publisher reports clusters, so that no query has to choose among replicas.
-        if clustering is not None:
+        if clustering is not None and 0 in figures.shards:
             yield from self._clusters(clustering)
             yield from self._model(clustering)
 

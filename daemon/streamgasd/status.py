@@ -6,7 +6,7 @@ import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from streamgasd.decoding.causes import Cause
@@ -134,19 +134,21 @@ class Status:
             self._figures.events.update(event["type"] for event in update["events"])
 
     def show(self, update: dict[str, Any], graph: "ClusterGraph | None") -> None:
-        """Show an update without counting it: one that was published before a restart."""
+        """Show an update without counting it: another replica's, or one from before a restart."""
         with self._lock:
+            shown = self.clustering.update["sequence"] if self.clustering else -1
+            if update["sequence"] < shown:  # the topics were deleted and made anew
+                self._history = History()
             slots = self._slots.assign([cluster["id"] for cluster in update["clusters"]])
-            shown = self._history.shares
-            if not shown or shown[-1]["sequence"] != update["sequence"]:
+            if update["sequence"] != shown:
                 self._history.add(update, slots)
             self.clustering = Clustering(update, graph, slots)
 
-    def withdraw(self) -> None:
-        """Stop showing clusters, because another replica publishes them now."""
+    def show_graph(self, graph: "ClusterGraph") -> None:
+        """Show a graph that came apart from its update."""
         with self._lock:
-            self.clustering = None
-            self._history = History()
+            if self.clustering is not None:
+                self.clustering = replace(self.clustering, graph=graph)
 
     def figures(self) -> Figures:
         """A consistent copy."""

@@ -3,7 +3,7 @@ kind: Service
 metadata:
   name: streamgas
 spec:
-  # Only the replica that publishes has clusters to show, so a viewer must stay with one pod.
+  # Each replica keeps its own history for the live page, so a viewer stays with one.
   sessionAffinity: ClientIP
   ports:
     - {name: http, port: 9464, targetPort: http}

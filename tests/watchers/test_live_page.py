@@ -151,7 +151,7 @@ def test_a_string_is_text_in_the_table_and_under_the_pointer(page, served):
     assert page.locator("body b").count() == 0
 
 
-def test_a_replica_without_clusters_says_why_and_shows_them_once_it_takes_over(page, served):
+def test_a_replica_without_clusters_says_why_then_shows_an_update_and_its_late_graph(page, served):
     status, scene = Status("orders"), scenes.three_blobs()
     status.waiting("waiting for the broker")
     page.goto(served(status))
@@ -159,18 +159,15 @@ def test_a_replica_without_clusters_says_why_and_shows_them_once_it_takes_over(p
     expect(notice).to_contain_text("waiting for the broker")
     status.ready()
     expect(notice).to_contain_text("Standing by")
-    status.own_shards([1, 3])
-    expect(notice).to_contain_text("Learning shards 1, 3")
-    status.own_shards([0])
     status.show(scene.update, None)
     expect(rows(page)).to_have_count(3)
     expect(notice).to_be_hidden()
-    status.published({**scene.update, "sequence": 2}, scene.graph)
+    status.show_graph(scene.graph)
     expect_drawn(page, "gas", colours(page))
-    status.own_shards([])
-    status.withdraw()
-    expect(notice).to_be_visible()
-    expect(page.locator("#cluster-count")).to_have_text("\N{EN DASH}")
+    expect(page.locator("#state")).to_have_text("standby")
+    expect(page.locator("#events li")).to_have_count(3)
+    status.own_shards([0])
+    expect(page.locator("#state")).to_have_text("live")
 
 
 def test_a_stall_shows_with_its_reason(page, served):

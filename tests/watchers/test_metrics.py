@@ -88,6 +88,7 @@ def test_an_undefined_score_is_absent_rather_than_zero(served):
 
 def test_a_restored_update_is_shown_but_its_events_are_not_counted_again(served):
     scene, restarted = scenes.three_blobs(), Status("a")
+    restarted.own_shards([0])
     restarted.show(scene.update, scene.graph)
     values = scrape(served(restarted))
     assert (values["streamgas_clusters"], values["streamgas_events_total", "born"]) == (3, 0)
@@ -97,7 +98,6 @@ def test_a_replica_that_lost_its_shards_reports_no_clusters_lag_or_checkpoint(se
     status = scenes.three_blobs().status
     status.lagging(500)
     status.own_shards([])
-    status.withdraw()
     values = scrape(served(status))
     assert values["streamgas_lag_messages"] == 0
     assert not {"streamgas_clusters", "streamgas_last_checkpoint_timestamp_seconds"} & set(values)

@@ -13,15 +13,13 @@ from watchers import scenes
 from watchers.fetching import get
 
 
-def test_clusters_are_503_before_the_first_update_and_after_a_handover(served):
+def test_clusters_are_503_before_the_first_update_and_then_that_update(served):
     scene = scenes.Scene()
     url = served(scene.status) + "api/clusters"
     assert get(url)[0] == 503
     scene.publish(scenes.blobs([[0, 0], [20, 0]]))
     code, body = get(url)
     assert (code, json.loads(body)) == (200, scene.update)
-    scene.status.withdraw()
-    assert get(url)[0] == 503
 
 
 def test_readiness_says_what_it_waits_for(served):
@@ -112,9 +110,16 @@ def test_a_silent_client_holds_up_nobody_and_finished_ones_free_their_place(serv
 def test_the_page_is_sent_only_what_it_has_not_seen(served):
     scene = scenes.three_blobs()
     url = served(scene.status) + "api/live?after="
-    assert "clustering" not in json.loads(get(url + "1")[1])
+    assert "clustering" not in json.loads(get(url + "1&drawn=1")[1])
     for seed in (1, 2):
         scene.publish(scenes.blobs([[0, 0]], count=10, seed=seed))
     answer = json.loads(get(url + "1")[1])
     assert [moment["sequence"] for moment in answer["history"]["shares"]] == [2, 3]
     assert answer["clustering"]["points_seen"] == 3020
+
+
+def test_the_history_starts_again_when_the_sequence_does():
+    scene, status = scenes.one_point(), Status("a")
+    for sequence in (7, 8, 8, 1, 2, 2):
+        status.show({**scene.update, "sequence": sequence}, None)
+    assert [moment["sequence"] for moment in status.history(0, 9)["shares"]] == [1, 2]

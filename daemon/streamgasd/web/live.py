@@ -26,8 +26,8 @@ class LiveView:
         self._lock = threading.Lock()
         self._drawn: tuple[Clustering, dict[str, Any]] | None = None
 
-    def poll(self, after: int) -> dict[str, Any]:
-        """`after` is the sequence that the page already shows."""
+    def poll(self, after: int, drawn: int) -> dict[str, Any]:
+        """The page already shows the update numbered `after` and the graph `drawn`, or -1."""
         figures, clustering = self._status.figures(), self._status.clustering
         answer = {
             "name": self._status.name,
@@ -40,7 +40,11 @@ class LiveView:
             "lag": figures.lag,
             "sequence": clustering and clustering.update["sequence"],
         }
-        if clustering is not None and clustering.update["sequence"] != after:
+        if clustering is None:
+            return answer
+        graph_sequence = clustering.graph.sequence if clustering.graph else -1
+        if (clustering.update["sequence"], graph_sequence) != (after, drawn):
+            answer["graph_sequence"] = graph_sequence
             answer["clustering"] = self._draw(clustering)
             answer["history"] = self._status.history(after, clustering.update["sequence"])
         return answer

@@ -62,7 +62,7 @@ class Routes:
             case "/api/clusters":
                 return self._clusters()
             case "/api/live":
-                return self._poll(query.get("after", ["-1"])[0])
+                return self._poll(query)
         if path in self._files:
             return self._files[path]
         return text(
@@ -84,12 +84,12 @@ class Routes:
     def _clusters(self) -> Response:
         if clustering := self._status.clustering:
             return _json(clustering.update)
-        reason = "This replica has published no clusters yet."
+        reason = "No clusters have been published yet."
         return _json({"error": reason}, HTTPStatus.SERVICE_UNAVAILABLE)
 
-    def _poll(self, after: str) -> Response:
+    def _poll(self, query: dict[str, list[str]]) -> Response:
         try:
-            sequence = int(after)
+            after, drawn = (int(query.get(key, ["-1"])[0]) for key in ("after", "drawn"))
         except ValueError:
-            return text("after must be a sequence number.", HTTPStatus.BAD_REQUEST)
-        return _json(self._live.poll(sequence))
+            return text("after and drawn must be sequence numbers.", HTTPStatus.BAD_REQUEST)
+        return _json(self._live.poll(after, drawn))

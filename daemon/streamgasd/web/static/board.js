@@ -1,4 +1,4 @@
-// The header, and what stands in for the plots when this replica has no clusters.
+// The header, and what stands in for the plots while there are no clusters.
 
 import { count, percent } from "./format.js";
 
@@ -29,11 +29,7 @@ function rate(points) {
 function situation({ waiting_for: waitingFor, shards }) {
   if (waitingFor) return ["waiting", "Not ready yet", waitingFor];
   if (!shards.length) {
-    return ["standby", "Standing by", "Another replica does the work. This one takes over if it stops."];
-  }
-  if (!shards.includes(0)) {
-    const reason = "The replica that holds shard 0 joins the shards and shows the clusters.";
-    return ["live", `Learning shard${shards.length > 1 ? "s" : ""} ${shards.join(", ")}`, reason];
+    return ["standby", "Standing by", "Another replica does the work, and has published nothing yet."];
   }
   return ["live", "Waiting for points", "The clusters appear here with the first update."];
 }

@@ -15,7 +15,7 @@ const KEPT_UPDATES = 600;
 const KEPT_EVENTS = 200;
 
 const byId = (id) => document.getElementById(id);
-const blank = () => ({ clustering: null, tree: null, shares: [], events: [] });
+const blank = () => ({ clustering: null, drawn: -1, tree: null, shares: [], events: [] });
 const view = { ...blank(), started: null, focus: null, previewHeight: null, paused: false };
 
 const gasPlot = new GasPlot(byId("gas"), focusOn);
@@ -59,7 +59,8 @@ function paint() {
   }
 }
 
-function take(clustering, history) {
+function take({ clustering, history, graph_sequence: drawn }) {
+  view.drawn = drawn;
   view.clustering = clustering;
   view.tree = clustering.gas?.leaves.length ? new Tree(clustering.gas) : null;
   view.shares = [...view.shares, ...history.shares].slice(-KEPT_UPDATES);
@@ -72,9 +73,9 @@ function take(clustering, history) {
 }
 
 async function fetchBoard() {
-  const after = view.clustering?.sequence ?? -1;
+  const address = `api/live?after=${view.clustering?.sequence ?? -1}&drawn=${view.drawn}`;
   try {
-    const response = await fetch(`api/live?after=${after}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (response.ok) return await response.json();
     showState("disconnected", [await response.text()]);
   } catch {
@@ -86,10 +87,11 @@ async function fetchBoard() {
 async function poll() {
   const board = await fetchBoard();
   if (!board || view.paused) return;
-  const restarted = view.clustering && board.started !== view.started;
+  const restarted =
+    view.clustering && (board.started !== view.started || board.sequence < view.clustering.sequence);
   view.started = board.started;
-  if (restarted || board.sequence === null) Object.assign(view, blank());
-  else if (board.clustering) take(board.clustering, board.history);
+  if (restarted) Object.assign(view, blank());
+  else if (board.clustering) take(board);
   showBoard(board, view.clustering);
 }
 
