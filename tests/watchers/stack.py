@@ -29,14 +29,14 @@ def running(command, **options):
 
 
 class Stack:
-    def __init__(self, broker, folder, name):
+    def __init__(self, broker, folder, name, **kafka):
         self.broker, self.name = broker, name
         self.listen = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.listen}/"
         self.config = folder / "streamgas.yaml"
         settings = yaml.safe_load((COMPOSE / "streamgas.yaml").read_text())
         settings["input"]["topic"] = f"{name}-points"
-        settings["kafka"]["bootstrap_servers"] = broker
+        settings["kafka"].update(kafka, bootstrap_servers=broker)
         settings.update(name=name, http={"listen": self.listen}, publish={"assignments": True})
         self.config.write_text(yaml.safe_dump(settings))
 

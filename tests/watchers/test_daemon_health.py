@@ -1,12 +1,14 @@
 """What the real daemon's probes and metrics say when things go wrong."""
 
 import json
+import signal
 import socket
 import subprocess
 
 from streamgasd.broker import produce_all
 from streamgasd.demo_stream import DemoStream
 from streamgasd.settings import load_settings
+from support.kafka import Broker, require_kafka
 from watchers.fetching import eventually, get, scrape
 from watchers.stack import STREAMGAS, Stack
 
@@ -38,6 +40,19 @@ def test_the_probes_tell_of_a_missing_topic_then_of_bad_messages_then_recover(
         values = scrape(stack.url)
     assert values["streamgas_points_total"] == 2000
     assert values["streamgas_rejected_messages_total", "missing_field"] == 200
+
+
+def test_a_frozen_broker_is_a_stall_that_ends_when_it_wakes(tmp_path):
+    require_kafka()
+    with Broker() as broker:
+        stack = Stack(broker.address, tmp_path, "frozen", timeout="5s")
+        with stack.daemon(), stack.producer():
+            stack.wait_for("api/clusters")
+            broker.send_signal(signal.SIGSTOP)
+            assert stack.wait_for("-/healthy?exclude=rejections", 503).startswith("Stalled: ")
+            assert scrape(stack.url)["streamgas_healthy", "stall"] == 0
+            broker.send_signal(signal.SIGCONT)
+            stack.wait_for("-/healthy")
 
 
 def test_a_port_in_use_ends_the_command_with_one_clear_line():
