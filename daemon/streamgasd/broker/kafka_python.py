@@ -147,6 +147,7 @@ class KafkaPythonClient(Client):
                 assigned({place.partition for place in places})
 
         consumer.subscribe([topic], listener=Listener())
+        self.call(consumer.partitions_for_topic, topic)  # else its first join hands out nothing
 
         def poll() -> None:
             with _translated(self.settings):

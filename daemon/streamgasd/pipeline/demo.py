@@ -24,6 +24,7 @@ def run_demo(board: Board, stop: threading.Event, seconds: float | None) -> None
     topics: dict[str, OwnTopic] = defaultdict(lambda: OwnTopic("", 1, MAX_PAYLOAD))
     wiring = Wiring(_Stream(), _Nowhere(), topics, max_messages=100_000)
     shard = Shard(0, board, restoring.restore(fresh, settings, 0), wiring)
+    shard.begin()
     board.status.own_shards([0])
     board.status.ready()
     if seconds is not None:

@@ -89,9 +89,11 @@ class Owner:
             wiring = wiring._replace(agree=store.agree)
             if shard == 0:
                 wiring = wiring._replace(peers=Peers(Tail(client, topics["state"].name), settings))
+        opened = Shard(shard, board, restored, wiring)
+        opened.begin()
         log.info("Shard %d is running, from %d points.", shard, restored.learner.points_seen)
         self.waiting_for, self._has_run = None, True
-        return Shard(shard, board, restored, wiring)
+        return opened
 
     def _resume(self, stored: Checkpoint | None, update: dict[str, Any] | None) -> Checkpoint:
         """Whatever became of the checkpoint, no sequence or id that went out is used again."""

@@ -26,6 +26,7 @@ from streamgasd.state.restoring import Restored
 _LONGEST_TICK = 1.0  # commits, and so assignments, do not wait for a long publishing interval
 _PUBLISHER_PHASE = 0.25  # of a tick: just after the other shards have committed
 _MARGIN = 0.001  # so that a tick never falls just short of its moment
+_FEW_POINTS = 5000
 _IDLE_SECONDS = 2.0
 _LONGEST_CLUSTERING = 300.0
 
@@ -65,11 +66,14 @@ class Shard:
         self._unassigned = unassigned.load(restored.checkpoint.parts)
         self._unassigned_parts = unassigned.to_parts(self._unassigned)
         self._points_seen, self._learned_at = restored.learner.points_seen, time.monotonic()
-        self._cut_at = self._period = 0.0
+        self._cut_at, self._updated_at = 0.0, -math.inf
+
+    def begin(self) -> None:
+        """Record where reading starts, before any point is read."""
+        self._commit()
 
     def run(self, stop: threading.Event, drain: Callable[[], bool]) -> None:
         """Work until `stop`, then commit the rest if `drain` says that the shard is still ours."""
-        self._commit()  # records where reading starts, before any point is read
         with self._learning:
             while self._await_tick(stop):
                 self._commit()
@@ -90,25 +94,24 @@ class Shard:
     def _commit(self, final: bool = False) -> None:
         self._beat(_LONGEST_CLUSTERING)
         self._cut_at = time.monotonic()
-        cut = self._learning.cut(with_snapshot=self._update_is_due(final))
-        idle = self._is_idle(cut)
-        messages = [Output(self._wiring.topics["rejected"].name, 0, cut.rejections)]
-        head = replace(self._head, offsets=cut.offsets, idle=idle)
+        cut = self._learning.cut(with_snapshot=final or self._update_is_due())
+        head = replace(self._head, offsets=cut.offsets, idle=self._is_idle(cut))
         parts = dict(cut.parts)
-        if self._publisher:
-            if cut.snapshot is not None:
-                messages += self._publisher.publish(
-                    ShardView(cut.snapshot, idle, cut.schema), final
-                )
-            head = replace(head, **self._publisher.counts())
-            parts |= self._publisher.parts
+        messages = [Output(self._wiring.topics["rejected"].name, 0, cut.rejections)]
+        if publisher := self._publisher:
+            if cut.snapshot:
+                own = ShardView(cut.snapshot, head.idle, cut.schema)
+                messages += self._publish(publisher, own, final)
+            head = replace(head, **publisher.counts())
+            parts |= publisher.parts
         messages += self._assign(cut)
         checkpoint = Checkpoint(head, parts | self._unassigned_parts)
         self._beat(self._board.settings.kafka.timeout)
         if checkpoint != self._stored:
             self._store(checkpoint, messages)
-        if self._publisher:
-            self._publisher.committed()
+        if publisher:
+            publisher.committed()
+        self._points_seen = cut.points_seen
         self._board.note_lag(self._number, self._wiring.source.lag())
 
     def _store(self, checkpoint: Checkpoint, messages: list[Output]) -> None:
@@ -128,16 +131,25 @@ class Shard:
         tick = interval / math.ceil(interval / _LONGEST_TICK)
         return tick, _PUBLISHER_PHASE * tick if self._publisher else 0.0
 
-    def _update_is_due(self, final: bool) -> bool:
-        if self._publisher is None:
-            return False
-        period = (time.time() - self._tick()[1]) // self._board.settings.publish.interval
-        due, self._period = period != self._period, period
-        return due or final or self._publisher.graph is None
+    def _update_is_due(self) -> bool:
+        if self._publisher is None or self._publisher.graph is None:
+            return self._publisher is not None
+        interval = self._board.settings.publish.interval
+        return self._cut_at - self._updated_at > interval - self._tick()[0] / 4
+
+    def _publish(self, publisher: Publisher, own: ShardView, final: bool) -> list[Output]:
+        # The very first points get a tick's company, or a handful would make the first clusters.
+        if self._points_seen == 0 < own.snapshot.points_seen < _FEW_POINTS and not final:
+            return []
+        sequence = publisher.counts()["sequence"]
+        messages = publisher.publish(own, final)
+        if publisher.counts()["sequence"] != sequence:
+            self._updated_at = self._cut_at
+        return messages
 
     def _is_idle(self, cut: Cut) -> bool:
         if cut.points_seen != self._points_seen:
-            self._points_seen, self._learned_at = cut.points_seen, self._cut_at
+            self._learned_at = self._cut_at
         silent = self._cut_at - self._learned_at > _IDLE_SECONDS
         return self._head.shards > 1 and silent and self._board.lags.get(self._number) == 0
 
