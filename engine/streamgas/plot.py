@@ -115,8 +115,8 @@ def _draw_dendrogram(axes: Any, graph: "ClusterGraph", leaf_colours: np.ndarray)
     axes.scatter(
         across[: len(tree) + 1], heights[: len(tree) + 1], s=14, c=leaf_colours, marker="|"
     )
-    axes.axhline(graph.cut_height, color="black", linestyle="--", linewidth=1, label="cut")
-    axes.legend(loc="upper right", frameon=False)
+    axes.axhline(graph.cut_height, color="black", linestyle="--", linewidth=1)
+    axes.text(1.005, graph.cut_height, "cut", transform=axes.get_yaxis_transform(), va="center")
     axes.autoscale_view()
     axes.set(xticks=[], xlabel="nodes", ylabel="km" if graph.metric == "haversine" else "height")
 

@@ -1,124 +1,162 @@
 """CHAMELEON (Karypis, Han and Kumar, 1999): cut a neighbour graph small, then merge what fits."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamgas.hierarchy.distances import nearest_neighbours
+from streamgas.hierarchy.agglomerative import agglomerate
+from streamgas.hierarchy.distances import nearest_neighbours, select
 from streamgas.hierarchy.graph_cuts import Graph
-from streamgas.hierarchy.joins import Join, tree_from_joins
+from streamgas.hierarchy.joins import Join, joins_of, nested_tree
 from streamgas.settings import ModelSettings
 
-_GRAPHLETS = 64
-_GRAPHLET_NODES = 6
-_SHARE = 0.01
-_MASS_POWER = 0.5
-_DIST_POWER = 1
+# One early mistake can decide the result. Told the count, it tries each of these many graphlets.
+_GRAPHLETS = (64, 48, 96, 80)
+_LEAST_GRAPHLET_NODES = 6
+_SPACING_NEIGHBOURS = 4
+_BISECTOR_SHARE = 0.4  # of the mass, on either side
+_LIGHT = 0.15  # of the mean cluster's mass
+_LEAST_SCORE = 1e-12
 
 
 class Clusters:
     """Groups of a graph's nodes, the edges between the groups, and each one's own bisector."""
 
-    def __init__(self, graph: Graph, mass: np.ndarray, labels: np.ndarray, seed: int) -> None:
-        count = labels.max() + 1
+    def __init__(self, graph: Graph, labels: np.ndarray, seed: int) -> None:
         self._graph, self._seed, self.labels = graph, seed, labels.copy()
-        self.mass = np.bincount(labels, mass)
+        self.mass = np.bincount(labels, graph.mass)
+        self.count = count = len(self.mass)
         pairs = labels[graph.sources] * count + labels[graph.targets]
-        self.link_weight = np.bincount(pairs, graph.weights, count**2).reshape(count, count)
-        self.link_edges = np.bincount(pairs, minlength=count**2).reshape(count, count)
-        self.cut_weight, self.cut_mean = np.zeros(count), np.zeros(count)
+        self._weight = np.bincount(pairs, graph.weights, count**2).reshape(count, count)
+        self._edges = np.bincount(pairs, graph.copies, count**2).reshape(count, count)
+        self._cut_weight, self._cut_mean = np.zeros(count), np.zeros(count)
         for cluster in range(count):
             self._bisect(cluster)
 
-    def linked_pairs(self) -> tuple[np.ndarray, ...]:
-        return np.nonzero(np.triu(self.link_edges, 1))
+    def linked_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        a, b = np.nonzero(self._edges)
+        return a[a < b], b[a < b]
 
     def interconnectivity(self, a: Any, b: Any) -> Any:
         """The weight of the edges between two clusters, over their bisectors' mean weight."""
-        return _over(self.link_weight[a, b], (self.cut_weight[a] + self.cut_weight[b]) / 2)
+        return _relative(self._weight[a, b], (self._cut_weight[a] + self._cut_weight[b]) / 2)
 
     def closeness(self, a: Any, b: Any) -> Any:
         """The mean of those edges, over the size-weighted mean of the bisectors' mean edges."""
-        inner = self.mass[a] * self.cut_mean[a] + self.mass[b] * self.cut_mean[b]
-        between = self.link_weight[a, b] / self.link_edges[a, b]
-        return _over(between, inner / (self.mass[a] + self.mass[b]))
+        inner = self.mass[a] * self._cut_mean[a] + self.mass[b] * self._cut_mean[b]
+        between = self._weight[a, b] / self._edges[a, b]
+        return _relative(between, inner / (self.mass[a] + self.mass[b]))
+
+    def normalised_cut(self) -> float:
+        """Sum, over the clusters, the share of their edges' weight that leaves them."""
+        totals = self._weight.sum(axis=1)
+        return float((1 - self._weight.diagonal()[totals > 0] / totals[totals > 0]).sum())
 
     def merge(self, kept: int, gone: int) -> None:
         self.labels[self.labels == gone] = kept
-        for table in (
-            self.mass,
-            self.link_weight,
-            self.link_weight.T,
-            self.link_edges,
-            self.link_edges.T,
-        ):
+        self.count -= 1
+        for table in self.mass, self._weight, self._weight.T, self._edges, self._edges.T:
             table[kept] += table[gone]
             table[gone] = 0
         self._bisect(kept)
 
     def _bisect(self, cluster: int) -> None:
-        _, weight, edges = self._graph.within(self.labels == cluster).bisect(self._seed)
-        self.cut_weight[cluster], self.cut_mean[cluster] = weight, weight / max(edges, 1)
+        graph = self._graph.within(self.labels == cluster)
+        side = graph.bisect(_BISECTOR_SHARE, self._seed)
+        crossing = side[graph.sources] & ~side[graph.targets]
+        self._cut_weight[cluster] = graph.weights[crossing].sum()
+        self._cut_mean[cluster] = self._cut_weight[cluster] / (graph.copies[crossing].sum() or 1)
 
 
-def _over(between: Any, inner: Any) -> Any:
-    """A single node has no bisector to compare with, so two of them score as a perfect fit."""
+def _relative(between: Any, inner: Any) -> Any:
+    """A single node has no bisector to compare with, so two of them count as a fit."""
     return between / np.where(inner > 0, inner, between)
+
+
+class _Attempt(NamedTuple):
+    graphlets: np.ndarray
+    joins: list[Join]
+    components: np.ndarray  # a node of each part that no edge reaches from another
+    count: int | None
+    flaw: float  # the normalised cut at the count that was asked for
 
 
 def chameleon(
     points: Any, weights: np.ndarray, settings: ModelSettings
 ) -> tuple[np.ndarray, int | None]:
-    """Return the tree, and the number of clusters at which the thresholds stop the merging."""
-    graph = neighbour_graph(points, weights, settings)
-    labels = graphlets(graph, max(_GRAPHLET_NODES, graph.size // _GRAPHLETS), settings.random_state)
-    clusters = Clusters(graph, weights, labels, settings.random_state)
-    leaf = np.unique(labels, return_index=True)[1]
-    joins = []
-    light = _SHARE * weights.sum()
-    while len((pairs := clusters.linked_pairs())[0]):
-        a, b = pairs
-        scores = (
-            clusters.interconnectivity(a, b) * clusters.closeness(a, b) ** settings.chameleon_alpha
+    """Return the tree, and the number of clusters at which thresholds, if any, stop the merging.
+
+    A merge stands at log(1 + 1 / (RI * RC^alpha)), and never lower than the one before it.
+    """
+    graph = _neighbour_graph(points, weights, settings)
+    counts = _GRAPHLETS if settings.n_clusters else _GRAPHLETS[:1]
+    sizes = dict.fromkeys(max(_LEAST_GRAPHLET_NODES, len(points) // count) for count in counts)
+    attempts = (_merge_graphlets(graph, size, settings) for size in sizes)
+    best = min(attempts, key=lambda attempt: attempt.flaw)
+
+    def by_distance(nodes: np.ndarray) -> list[Join]:
+        own = select(points, nodes)
+        return joins_of(
+            agglomerate(own, weights[nodes], "average", settings.metric, settings.p), nodes
         )
-        small = np.minimum(clusters.mass[a], clusters.mass[b]) < light
-        best = np.argmax(scores * small) if small.any() else np.argmax(scores)
-        joins.append(Join(leaf[a[best]], leaf[b[best]], len(joins) + 1))
+
+    top = 1 + 1.5 * max((join.height for join in best.joins), default=0.0)
+    apart = [join._replace(height=top) for join in by_distance(best.components)]
+    groups = (np.flatnonzero(best.graphlets == label) for label in range(best.graphlets.max() + 1))
+    inside = [join for group in groups for join in by_distance(group)]
+    return nested_tree(inside, best.joins + apart), best.count
+
+
+def _merge_graphlets(graph: Graph, most_nodes: int, settings: ModelSettings) -> _Attempt:
+    labels = graph.graphlets(most_nodes, settings.random_state)
+    clusters = Clusters(graph, labels, settings.random_state)
+    leaf = np.unique(labels, return_index=True)[1]
+    joins, level, count, flaw = [], 0.0, None, None
+    while True:
+        a, b = clusters.linked_pairs()
+        if flaw is None and (clusters.count <= (settings.n_clusters or 1) or not len(a)):
+            flaw = clusters.normalised_cut()
+        if not len(a):
+            break
+        links, closeness = clusters.interconnectivity(a, b), clusters.closeness(a, b)
+        scores = np.clip(
+            links * closeness**settings.chameleon_alpha, _LEAST_SCORE, 1 / _LEAST_SCORE
+        )
+        passes = (links >= settings.chameleon_min_interconnectivity) & (
+            closeness >= settings.chameleon_min_closeness
+        )
+        # Scraps of noise resemble nothing, and would be left standing in place of real clusters.
+        lighter = np.minimum(clusters.mass[a], clusters.mass[b])
+        scraps = lighter < _LIGHT * graph.mass.sum() / clusters.count
+        if count is None and not passes.any():
+            count = clusters.count
+        allowed = passes if count is None else np.ones_like(passes)
+        best = np.argmax(scores * (scraps & allowed if (scraps & allowed).any() else allowed))
+        level = max(level, np.log1p(1 / (scores.max() if scraps[best] else scores[best])))
+        joins.append(Join(leaf[a[best]], leaf[b[best]], level))
         clusters.merge(a[best], b[best])
-    rest = np.unique(clusters.labels)
-    joins += [Join(leaf[rest[0]], leaf[r], 1e4) for r in rest[1:]]
-    joins += [Join(leaf[g], i, 0) for i, g in enumerate(labels) if leaf[g] != i]
-    return tree_from_joins(joins), None
+    if settings.chameleon_min_interconnectivity or settings.chameleon_min_closeness:
+        count = count or clusters.count
+    return _Attempt(labels, joins, leaf[np.unique(clusters.labels)], count, flaw or 0.0)
 
 
-def neighbour_graph(points: Any, weights: np.ndarray, settings: ModelSettings) -> Graph:
-    """Join each node to its k nearest. An edge is heavy where its ends are heavy and close."""
+def _neighbour_graph(points: Any, weights: np.ndarray, settings: ModelSettings) -> Graph:
+    """Join each node to its k nearest, as a stand-in for the graph over the points themselves.
+
+    Heavy, adjacent nodes have many edges between their points, and those edges are short.
+    """
     count = len(points)
     k = min(settings.chameleon_neighbours, count - 1)
     neighbours, distances = nearest_neighbours(points, k, settings.metric, settings.p)
-    ends = np.repeat(np.arange(count), k), neighbours.ravel()
-    keys, first = np.unique(
-        np.r_[ends[0] * count + ends[1], ends[1] * count + ends[0]], return_index=True
-    )
+    own, others = np.repeat(np.arange(count), k), neighbours.ravel()
+    keys = np.concatenate([own * count + others, others * count + own])
+    keys, first = np.unique(keys, return_index=True)
     sources, targets = np.divmod(keys, count)
+    distances /= np.median(distances[distances > 0]) if distances.any() else 1
     lengths = distances.ravel()[first % distances.size]
-    unit = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
-    strength = (weights[sources] * weights[targets]) ** _MASS_POWER / (
-        0.1 + lengths / unit
-    ) ** _DIST_POWER
-    return Graph(count, sources, targets, strength)
-
-
-def graphlets(graph: Graph, most_nodes: int, seed: int) -> np.ndarray:
-    """Bisect until every part is small, and return each node's connected part."""
-    labels, pending = np.zeros(graph.size, np.int64), [(np.arange(graph.size), graph)]
-    while pending:
-        members, part = pending.pop()
-        if len(members) <= most_nodes:
-            labels[members] = members[0]
-            continue
-        side = part.bisect(seed).side
-        pending += [(members[half], part.within(half)) for half in (side, ~side)]
-    kept = labels[graph.sources] == labels[graph.targets]
-    pieces = Graph(graph.size, graph.sources[kept], graph.targets[kept], graph.weights[kept])
-    return pieces.components().astype(np.int64)
+    spacing = np.sort(distances)[:, :_SPACING_NEIGHBOURS].mean(axis=1) + 1e-3
+    usual = np.sqrt(spacing[sources] * spacing[targets])
+    mass = np.sqrt(weights[sources] * weights[targets]) / weights.max()
+    copies = mass * np.exp(-0.5 * np.minimum(lengths / usual, 6) ** 2)
+    similarity = mass / (lengths + 0.3 * usual) ** 1.5
+    return Graph(weights, sources, targets, copies * similarity, copies)

@@ -7,54 +7,68 @@ import pymetis
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-# METIS counts imbalance in thousandths: either half keeps a quarter of the nodes, as in the paper.
-_IMBALANCE = 500
+_LEAST_SHARE = 0.25  # of the nodes, as in the paper
 _ATTEMPTS = 3
-_WEIGHT_STEPS = 100_000
-
-
-class Bisector(NamedTuple):
-    """The edges that a minimum cut crosses, and the nodes on one side of it."""
-
-    side: np.ndarray
-    weight: float
-    edges: int
+_STEPS = 100_000  # METIS takes whole numbers
 
 
 class Graph(NamedTuple):
     """Every edge in both directions, sorted by source."""
 
-    size: int
+    mass: np.ndarray  # of each node
     sources: np.ndarray
     targets: np.ndarray
-    weights: np.ndarray
+    weights: np.ndarray  # summed over the edges between points that this one stands for
+    copies: np.ndarray  # how many of those there are
 
     def within(self, inside: np.ndarray) -> "Graph":
         """Return the graph among the nodes of a mask, numbered afresh in the same order."""
-        number, kept = np.cumsum(inside) - 1, inside[self.sources] & inside[self.targets]
-        ends = number[self.sources[kept]], number[self.targets[kept]]
-        return Graph(int(number[-1]) + 1, *ends, self.weights[kept])
+        number = np.cumsum(inside) - 1
+        _, sources, targets, *rest = self.keeping(inside[self.sources] & inside[self.targets])
+        return Graph(self.mass[inside], number[sources], number[targets], *rest)
+
+    def keeping(self, edges: np.ndarray) -> "Graph":
+        kept = np.flatnonzero(edges)
+        return Graph(self.mass, *(column[kept] for column in self[1:]))
 
     def components(self) -> np.ndarray:
-        matrix = csr_array((self.weights, self.targets, self._starts()), (self.size, self.size))
-        return connected_components(matrix, connection="strong")[1]
+        matrix = csr_array((self.weights, self.targets, self._starts()), (len(self.mass),) * 2)
+        return connected_components(matrix, directed=False)[1].astype(np.int64)
 
-    def bisect(self, seed: int) -> Bisector:
-        """Return the lightest cut that METIS finds into two roughly equal parts."""
-        side = np.arange(self.size) < self.size // 2
-        if self.size > 2 and len(self.weights):
-            whole = np.ceil(self.weights * (_WEIGHT_STEPS / self.weights.max())).astype(np.int64)
+    def bisect(self, least_share: float, seed: int) -> np.ndarray:
+        """Mark one side of the lightest cut that METIS finds, of those that leave both a share."""
+        size = len(self.mass)
+        if size > 2 and len(self.weights):
+            # A node that outweighs all the rest would leave no balanced cut at all.
+            mass = np.minimum(self.mass, self.mass.sum() - self.mass)
+            imbalance = round(1000 * (1 - 2 * least_share))
             parts = pymetis.part_graph(
                 2,
                 pymetis.CSRAdjacency(self._starts(), self.targets),
-                eweights=whole,
-                options=pymetis.Options(seed=seed % 2**31, ufactor=_IMBALANCE, ncuts=_ATTEMPTS),
+                vweights=_whole(mass),
+                eweights=_whole(self.weights),
+                options=pymetis.Options(seed=seed % 2**31, ufactor=imbalance, ncuts=_ATTEMPTS),
             )
-            found = np.asarray(parts.vertex_part) > 0
-            if found.any() and not found.all():
-                side = found
-        crossing = self.weights[side[self.sources] & ~side[self.targets]]
-        return Bisector(side, float(crossing.sum()), len(crossing))
+            side = np.asarray(parts.vertex_part) > 0
+            if 0 < np.count_nonzero(side) < size:
+                return side
+        return np.arange(size) < size // 2
+
+    def graphlets(self, most_nodes: int, seed: int) -> np.ndarray:
+        """Bisect until every part is small, and return each node's connected part."""
+        labels = np.zeros(len(self.mass), np.int64)
+        pending = [(np.arange(len(labels)), self._replace(mass=np.ones(len(labels))))]
+        while pending:
+            members, part = pending.pop()
+            labels[members] = members[0]
+            if len(members) > most_nodes:
+                side = part.bisect(_LEAST_SHARE, seed)
+                pending += [(members[half], part.within(half)) for half in (side, ~side)]
+        return self.keeping(labels[self.sources] == labels[self.targets]).components()
 
     def _starts(self) -> np.ndarray:
-        return np.searchsorted(self.sources, np.arange(self.size + 1))
+        return np.searchsorted(self.sources, np.arange(len(self.mass) + 1))
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    return (values * (_STEPS / values.max())).astype(np.int64) + 1

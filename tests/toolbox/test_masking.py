@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamgas import linkage
+from streamgas.hierarchy import pairwise
+from streamgas.text import canonical
+from streamgas.text.masking import MAX_LENGTH
+
+
+@pytest.mark.parametrize(
+    ("line", "form"),
+    [
+        ("  took\t12.5 ms \r\n", "took # #"),
+        ("from 10.0.0.7:8080 to db.example.com", "from # to #"),
+        ("at Fri Jun  3 07:07:00 2005", "at # # # # #"),
+        ("open /etc/hosts failed: I/O error", "open # failed: I/O error"),
+        ("seen aa:bb:0c:dd:ee:ff twice", "seen # twice"),
+        ("mail for ann@example.org ok=true", "mail for # ok=#"),
+        ('{"a":1,"b":"x y"}', '{"a":# "b":"x y"}'),
+        ("/api/users/17/orders", "api users # orders"),
+        ("用户123登录成功", "用户#登录成功"),
+        ("café 42 fermé", "café # fermé"),
+        ("AB12-X9", "AB12-X9"),
+        ("", ""),
+    ],
+)
+def test_values_are_masked_and_wording_is_kept(line, form):
+    assert canonical([line]) == [form]
+
+
+def test_scale_none_masks_nothing():
+    assert canonical(["took  12 ms"], "none") == ["took  12 ms"]
+
+
+@given(st.lists(st.text(st.sampled_from('ab1 :,/."=#|\ud800é用') | st.characters(), max_size=12)))
+def test_a_string_is_masked_the_same_whatever_surrounds_it(lines):
+    assert canonical(lines) == [canonical([line])[0] for line in lines]
+
+
+def test_only_the_two_ends_of_a_long_string_are_read():
+    (form,) = canonical(["start " + "x" * 10**6 + " finish"])
+    assert (len(form), form[:6], form[-7:]) == (MAX_LENGTH, "start ", " finish")
+
+
+def test_the_edit_distance_is_the_share_of_the_longer_string_that_changes():
+    distances = pairwise(["kitten", ""], ["sitting", "kitten", ""], "edit")
+    np.testing.assert_allclose(distances, [[3 / 7, 0, 1], [1, 1, 0]])
+    np.testing.assert_allclose(
+        linkage(["ab", "kitten", "sitting"], "single", "edit")[0], [1, 2, 3 / 7, 2]
+    )
