@@ -1,5 +1,7 @@
 """The live page in headless Chromium, on real models."""
 
+import re
+import subprocess
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -11,6 +13,7 @@ from streamgasd.status import Status
 from streamgasd.web import serve
 from watchers import scenes
 from watchers.fetching import eventually
+from watchers.stack import STREAMGAS, running
 
 expect.set_options(timeout=30_000)
 
@@ -74,6 +77,21 @@ def test_every_cluster_is_listed_and_drawn_in_its_colour_in_all_three_plots(page
     for canvas in ("gas", "dendrogram", "shares"):
         expect_drawn(page, canvas, colours(page))
     assert not {"NaN", "undefined", "null"} & set(page.inner_text("body").replace(",", " ").split())
+
+
+def test_the_address_that_the_demo_prints_shows_a_moving_gas(page):
+    command = [*STREAMGAS, "demo", "--listen", "127.0.0.1:0"]
+    with running(command, stdout=subprocess.PIPE, text=True) as demo:
+        page.goto(re.search(r"http\S+", demo.stdout.readline())[0])
+        expect(rows(page).nth(2)).to_be_visible(timeout=180_000)
+        pictures = set()
+
+        def has_moved():
+            pictures.add(page.locator("#gas").evaluate("canvas => canvas.toDataURL()"))
+            assert len(pictures) > 3
+
+        eventually(has_moved, 30)
+        expect(page.locator("#state")).to_have_text("live")
 
 
 def test_a_new_cluster_appears_without_a_reload_and_the_old_keep_their_colours(page, served):

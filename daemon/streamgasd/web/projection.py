@@ -73,7 +73,7 @@ class Projection:
         landmarks = np.argsort(ids * np.uint64(0x9E3779B97F4A7C15))[:LANDMARKS]
         distances = _distances(graph, landmarks)
         # One far node must not shrink the rest to a dot.
-        distances = distances.clip(max=3 * np.quantile(distances, 0.9) or None)
+        distances = distances.clip(max=3 * np.quantile(distances, 0.9) or np.inf)
         distances /= distances.mean() or 1
         places = np.array([self._places.get(node, np.nan) for node in ids.tolist()], dtype=complex)
         known = ~np.isnan(places)

@@ -4,6 +4,7 @@ import { label, line, ticks } from "./canvas.js";
 import { number } from "./format.js";
 
 const MOST_DISTORTION = 2.5; // beyond it the columns are taken to be in different units
+const DIVISORS_OF_A_TURN = [1, 2, 3, 6, 9];
 
 /** The values of the clusters' nodes and of the noise nearby: a far outlier would shrink all else. */
 export function worthShowing(values, isCore) {
@@ -54,8 +55,10 @@ export class Frame {
     const { scale } = this.axes[axis];
     if (scale === "none") return [];
     const [low, high] = this.shown[axis];
-    const { step, values } = ticks(low, high, scale === "log" ? Math.min(wanted, high - low) : wanted);
-    const isLatitude = axis === 1 && this.axes[0].scale === "longitude";
+    const isMap = this.axes[0].scale === "longitude";
+    const count = scale === "log" ? Math.min(wanted, high - low) : wanted;
+    const { step, values } = ticks(low, high, count, isMap ? DIVISORS_OF_A_TURN : undefined);
+    const isLatitude = isMap && axis === 1;
     return values
       .filter((value) => !isLatitude || Math.abs(value) <= 90)
       .map((value) => [value, this.read(axis, value, step)]);

@@ -27,10 +27,10 @@ export function surface(canvas, draw) {
 }
 
 /** About `wanted` round values between `low` and `high`. */
-export function ticks(low, high, wanted) {
+export function ticks(low, high, wanted, factors = [1, 2, 5, 10]) {
   const rough = (high - low) / Math.max(1, wanted);
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power * 1.4 >= rough);
+  const step = power * factors.find((factor) => factor * power * 1.4 >= rough);
   const first = Math.ceil(low / step);
   const length = Math.floor(high / step) - first + 1;
   return { step, values: Array.from({ length }, (_, index) => (first + index) * step) };

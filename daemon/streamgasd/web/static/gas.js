@@ -111,13 +111,18 @@ export class GasPlot {
   /** Above each cluster's bulk: its centroid may lie in another cluster, as a ring's does. */
   drawLabels(context) {
     context.font = `600 ${context.font}`;
-    for (const { id } of this.clusters.slice(0, LABELLED_CLUSTERS)) {
+    const ids = this.clusters.slice(0, LABELLED_CLUSTERS).map(({ id }) => id);
+    const placed = [];
+    for (const id of this.focus === null ? ids : [this.focus]) {
       const spots = this.spots.filter((_, node) => this.gas.clusters[node] === id && this.bulk[node]);
       if (!spots.length) continue;
       const middle = spots.reduce((sum, [x]) => sum + x, 0) / spots.length;
       spots.sort((a, b) => Math.abs(a[0] - middle) - Math.abs(b[0] - middle));
       const top = Math.min(...spots.slice(0, Math.ceil(spots.length / 4)).map(([, y]) => y));
-      badge(context, `#${id}`, middle, Math.max(12, top - 19), colourOf(id));
+      const level = Math.max(12, top - 19);
+      if (placed.some(([x, y]) => Math.abs(x - middle) < 36 && Math.abs(y - level) < 19)) continue;
+      placed.push([middle, level]);
+      badge(context, `#${id}`, middle, level, colourOf(id));
     }
   }
 

@@ -5,6 +5,10 @@ import { clock, percent } from "./format.js";
 import { NOISE, colourOf, theme } from "./palette.js";
 
 const MARGIN = { left: 48, right: 14, top: 8, bottom: 26 };
+const SMALLER = -2; // the clusters too small to have a band of their own
+const NAMES = { [NOISE]: "Noise", [SMALLER]: "Smaller clusters" };
+
+const bottomUp = (a, b) => (a < 0) - (b < 0) || a - b;
 
 export class SharesPlot {
   constructor(canvas, onFocus) {
@@ -43,7 +47,7 @@ export class SharesPlot {
     const shares = this.columns.map(({ moment }) => new Map(stack(moment)));
     const ids = [...new Set(shares.flatMap((byId) => [...byId.keys()]))];
     let lower = shares.map(() => 0);
-    for (const id of ids.sort((a, b) => (a === NOISE) - (b === NOISE) || a - b)) {
+    for (const id of ids.sort(bottomUp)) {
       const upper = lower.map((base, index) => base + (shares[index].get(id) ?? 0));
       const first = Math.max(0, shares.findIndex((byId) => byId.has(id)) - 1);
       const last = shares.findLastIndex((byId) => byId.has(id)) + 2;
@@ -51,7 +55,7 @@ export class SharesPlot {
         this.columns.slice(first, last).map(({ x }, index) => [x, this.toY(levels[first + index])]);
       context.beginPath();
       for (const spot of [...outline(upper), ...outline(lower).reverse()]) context.lineTo(...spot);
-      context.fillStyle = colourOf(id);
+      context.fillStyle = id === SMALLER ? theme("line") : colourOf(id);
       context.globalAlpha = this.focus === null || this.focus === id ? 0.82 : 0.18;
       context.fill();
       context.strokeStyle = theme("panel");
@@ -67,14 +71,15 @@ export class SharesPlot {
     for (const [id, share] of moment ? stack(moment) : []) {
       level += share;
       if (y < this.toY(level)) continue;
-      const name = id === NOISE ? "Noise" : `Cluster #${id}`;
-      return { cluster: id, text: `${name}: ${percent(share)} at ${clock(moment.time)}` };
+      const text = `${NAMES[id] ?? `Cluster #${id}`}: ${percent(share)} at ${clock(moment.time)}`;
+      return { cluster: id < 0 ? null : id, text };
     }
     return null;
   }
 }
 
 function stack(moment) {
-  const clusters = moment.clusters.map(({ id, share }) => [id, share]).sort((a, b) => a[0] - b[0]);
-  return [...clusters, [NOISE, moment.noise_share]];
+  const bands = [...moment.clusters.map(({ id, share }) => [id, share]), [NOISE, moment.noise_share]];
+  const rest = bands.reduce((left, [, share]) => left - share, 1);
+  return [...bands, [SMALLER, Math.max(0, rest)]].sort(([a], [b]) => bottomUp(a, b));
 }
