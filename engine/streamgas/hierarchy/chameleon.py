@@ -77,7 +77,7 @@ class _Attempt(NamedTuple):
     graphlets: np.ndarray
     joins: list[Join]
     components: np.ndarray  # a node of each part that no edge reaches from another
-    count: int | None
+    stopped_at: int | None
     flaw: float  # the normalised cut at the count that was asked for
 
 
@@ -104,7 +104,7 @@ def chameleon(
     apart = [join._replace(height=top) for join in by_distance(best.components)]
     groups = (np.flatnonzero(best.graphlets == label) for label in range(best.graphlets.max() + 1))
     inside = [join for group in groups for join in by_distance(group)]
-    return nested_tree(inside, best.joins + apart), best.count
+    return nested_tree(inside, best.joins + apart), best.stopped_at
 
 
 def _merge_graphlets(graph: Graph, most_nodes: int, settings: ModelSettings) -> _Attempt:

@@ -19,7 +19,8 @@ _EM_LEAVES_FOR_RESTARTS = 24
 
 def divide(count: int, split: Splitter) -> np.ndarray:
     """Return the tree of repeated splits. No split stands lower than those beneath it."""
-    pending, splits = [(np.arange(count), -1)], []
+    pending = [(np.arange(count), -1)]
+    splits: list[tuple[Join, int]] = []  # each with the number of its parent
     while pending:
         members, parent = pending.pop()
         side, height = split(members)

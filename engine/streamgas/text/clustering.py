@@ -18,7 +18,7 @@ from streamgas.text.templates import Template, find_templates
 _FADED = 0.25  # points: a single line after two half-lives
 _RECENT = 500  # points
 _NOISY_SHARE = 0.2  # of the stream being miscopies, past which it is read as clouds
-_MOST_STRANGERS = 64
+_SCATTERED_SHARE, _MOST_STRANGERS = 0.75, 64
 _SLIP_RATIO = 8  # how much commoner a string is than a slip of it
 _REACH, _LONGEST_REACH = 0.25, 0.6
 
@@ -42,13 +42,9 @@ def survey_text(snapshot: Snapshot, settings: ModelSettings, recall: object = No
 
     is_noisy = unseen > _NOISY_SHARE and unseen * miscopied_share(forms, mass) > _NOISY_SHARE
     tree, labels, reach = _clouds(forms, mass) if is_noisy else _templates(forms, mass)
-    # A line that came once is a cluster where most lines recur, and noise where few do.
-    alone = np.bincount(labels)[labels] == 1
-    if is_noisy:
-        alone &= mass < 2
-    elif alone.sum() < _MOST_STRANGERS or mass[alone].sum() / mass.sum() + unseen < 1.5:
-        alone[:] = False
-
+    alone = _strays(labels, mass, unseen, is_noisy)
+    if mass[alone].sum() > mass.sum() / 2 and (settings.n_clusters or settings.linkage != "auto"):
+        alone[:] = False  # clusters were asked for, so the stream cannot be mostly noise
     leaves = np.flatnonzero(~alone[form_of])
     lately = misses[:_RECENT].mean()
     return Survey(
@@ -62,6 +58,15 @@ def survey_text(snapshot: Snapshot, settings: ModelSettings, recall: object = No
         drift=float(np.clip(2 * (lately - np.mean(misses)), 0, 1)),
         memory_points=max(int(snapshot.mass.sum()), 1),
     )
+
+
+def _strays(labels: np.ndarray, mass: np.ndarray, unseen: float, is_noisy: bool) -> np.ndarray:
+    """Mark the noise. A line that came once is a cluster where lines recur, and noise elsewhere."""
+    alone = np.bincount(labels)[labels] == 1
+    if is_noisy:
+        return alone & (mass < 2)
+    scattered = min(mass[alone].sum() / mass.sum(), unseen) > _SCATTERED_SHARE
+    return alone & (scattered and alone.sum() > _MOST_STRANGERS)
 
 
 def _clouds(forms: list[str], mass: np.ndarray) -> _Grouping:

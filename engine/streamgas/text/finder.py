@@ -27,7 +27,10 @@ class TextFinder:
         match_all(self._words, Words.of(text), np.zeros(MAX_WORDS, np.int64), found, distances)
         near = np.flatnonzero((found != NO_NODE) & (distances > 0))
         if len(near):
-            pairs = [text.string(row) for row in near], [self._forms[node] for node in found[near]]
+            pairs = (
+                [text.string(row) for row in near.tolist()],
+                [self._forms[node] for node in found[near]],
+            )
             distances[near] = np.minimum(distances[near], paired_distances(*pairs))
         strangers = np.flatnonzero(found == NO_NODE)
         for first in range(0, len(strangers), _BLOCK):

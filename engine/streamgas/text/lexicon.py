@@ -21,7 +21,7 @@ _INTRODUCERS = frozenset({
 _MESSAGE_KEYS = frozenset(("msg", "message", "event"))
 
 _KEYED = re.compile(r"""(\W*([^\W\d][\w.-]*)["']?[=:])(?!$|//)""")
-_NAME = re.compile(r"""\W*[\w#-]+([./@\\][\w#-]+)+[^\w:(]*(?<!\(\))|(['"]).*\2\W?""")
+_NAME = re.compile(r"""[^\w#]*+[\w#-]++(?:[./@\\][\w#-]++)++[^\w:(]*+|(['"]).*\1\W?""")
 _LETTER = re.compile(r"[^\W\d]")
 
 

@@ -127,7 +127,7 @@ def _mask(codes: np.ndarray, start: int, stop: int, first: int) -> int:
 @inlined
 def _kind_of(code: int) -> int:
     if code < len(_KINDS):
-        return np.int64(_KINDS[code])
+        return _KINDS[code] + 0
     return _LETTER if code <= _LAST_ALPHABETIC else _OTHER
 
 
@@ -155,7 +155,7 @@ def _is_value(
     """Tell a number, id, address, path, date or unit from a word."""
     word, slashes, dots, lower_case, hexadecimal = 0, 0, 0, True, True
     for at in range(start, end):
-        code = np.int64(codes[at])
+        code = codes[at]
         if _kind_of(code) == _DIGIT:
             return True
         word = word << 8 | min(code, 255)

@@ -8,6 +8,7 @@ lines need to share.
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from streamgas.text.masking import MASK
 
 _SEVERAL, _MANY = 4, 8  # distinct values
 _RARE = 3.0  # lines
+_MOST_COMPARED = 256  # with one line at a time
 
 
 class Template(NamedTuple):
@@ -58,10 +60,10 @@ class _Table:
             [[numbers.setdefault(w, len(numbers)) for w in line] for line in lines]
         )
         self._vocabulary = list(numbers)
-        keys, *traits = zip(*map(read_word, numbers), strict=True)
-        self._traits = Word(
-            np.unique(["", *keys], return_inverse=True)[1][1:], *map(np.array, traits)
-        )
+        # Each field of Word as an array over the vocabulary. Keys are numbered, with 0 for none.
+        fields = map(np.array, zip(*map(read_word, numbers), strict=True))
+        self._traits = SimpleNamespace(**dict(zip(Word._fields, fields, strict=True)))
+        self._traits.key = np.unique(self._traits.key, return_inverse=True)[1]
         self._is_parameter = np.zeros(self._rows.shape, np.bool_)
         self._members = [[index] for index in indices]
         self._mass = mass[indices]
@@ -90,67 +92,76 @@ class _Table:
         self._alive[kin] = False
 
     def _kin_of(self, head: int) -> np.ndarray:
-        """Return the rows that there is reason to merge into this one."""
-        traits, own = self._traits, self._rows[head]
-        others = np.flatnonzero(self._alive)
-        others = others[others != head]
-        words, open_there, open_here = (
-            self._rows[others],
-            self._is_parameter[others],
-            self._is_parameter[head],
-        )
-        same = (words == own) & ~open_there & ~open_here
-        same_key = (traits.key[words] == traits.key[own]) & (traits.key[own] > 0)
-        shared = ((same & traits.is_solid[own]) | same_key).sum(axis=1)
-        if not shared.any():
-            return others[:0]
-
-        # A parameter accepts any word. A value accepts another value, and stretches to a word.
-        is_keyed, keyed_there = traits.key[own] > 0, traits.key[words] > 0
-        is_open = (open_here & ~is_keyed) | (open_there & ~keyed_there)
-        values = traits.is_value[words].astype(np.int64) + traits.is_value[own]
-        stretches = (values == 1) & ~(is_keyed | keyed_there | is_open)
-        clashes = ~(same | same_key | is_open | stretches | (values == 2))
-        counts, stretched = clashes.sum(axis=1), stretches.sum(axis=1)
-        reworded = (~same & (traits.is_message[words] | traits.is_message[own])).any(axis=1)
-        unshared = counts + stretched + is_open.sum(axis=1) / 2
-        possible = (shared > 0) & (shared >= unshared) & ~reworded
+        """Return rows that there is reason to merge into this one."""
+        others = self._most_alike(head)
+        shared, stretched, clashes, possible = self._compare(head, others)
+        counts = clashes.sum(axis=1)
         if (fitting := possible & (counts == 0) & (shared >= 2 * stretched)).any():
             return others[fitting]
-
         families = defaultdict(list)
         for row in np.flatnonzero(possible & (counts > 0)).tolist():
             families[clashes[row].tobytes()].append(row)
         for family in sorted(families.values(), key=lambda rows: counts[rows[0]]):
             places = np.flatnonzero(clashes[family[0]])
-            kin = self._if_parameters(head, others[family], places, shared[family])
+            kin = self._variants(head, others[family], places, shared[family])
             if len(kin):
                 return kin
         return others[:0]
 
-    def _if_parameters(
+    def _most_alike(self, head: int) -> np.ndarray:
+        others = np.flatnonzero(self._alive)
+        others = others[others != head]
+        if len(others) <= _MOST_COMPARED:
+            return others
+        differing = (self._rows[others] != self._rows[head]) & ~self._is_parameter[head]
+        return others[np.argsort(differing.sum(axis=1), kind="stable")[:_MOST_COMPARED]]
+
+    def _compare(self, head: int, others: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return, by row: words shared, values met by a word, where words clash, and any hope.
+
+        A parameter accepts any word. A value accepts another value, and stretches to a word.
+        """
+        traits, own, words = self._traits, self._rows[head], self._rows[others]
+        open_here, open_there = self._is_parameter[head], self._is_parameter[others]
+        keyed_here, keyed_there = traits.key[own] > 0, traits.key[words] > 0
+        same = (words == own) & ~open_there & ~open_here
+        same_key = (traits.key[words] == traits.key[own]) & keyed_here
+        is_open = (open_here & ~keyed_here) | (open_there & ~keyed_there)
+        values = traits.is_value[words].astype(np.int64) + traits.is_value[own]
+        stretches = (values == 1) & ~(keyed_here | keyed_there | is_open)
+        clashes = ~(same | same_key | is_open | stretches | (values == 2))
+
+        shared = ((same & traits.is_solid[own]) | same_key).sum(axis=1)
+        unshared = (clashes | stretches).sum(axis=1) + is_open.sum(axis=1) / 2
+        reworded = (~same & (traits.is_message[words] | traits.is_message[own])).any(axis=1)
+        possible = (shared > 0) & (shared >= unshared) & ~reworded
+        return shared, stretches.sum(axis=1), clashes, possible
+
+    def _variants(
         self, head: int, family: np.ndarray, places: np.ndarray, shared: np.ndarray
     ) -> np.ndarray:
-        """Return those of a family, which clash with the head at `places`, for which they vary."""
+        """Of rows that all clash with the head at `places`, return those with parameters there."""
         traits, own, words = self._traits, self._rows[head, places], self._rows[family][:, places]
-        events = (traits.is_event[words] & traits.is_event[own]).any(axis=1)
-        if len(family) + 1 < _MANY:
-            events |= (traits.key[words] + traits.key[own]).any(axis=1)
-        if events.mean() > 0.5 or len(family) + 1 < _MANY:
-            family, words, shared = family[~events], words[~events], shared[~events]
-        if not len(family):
-            return family
+        reworded = (traits.is_event[words] & traits.is_event[own]).any(axis=1)
+        if len(family) + 1 < _SEVERAL:
+            reworded |= (traits.key[words] + traits.key[own]).any(axis=1)
+        # In a long list of names, a few will happen to look like verbs.
+        if reworded.mean() > 0.5 or len(family) + 1 < _MANY:
+            family, words, shared = family[~reworded], words[~reworded], shared[~reworded]
         values = 1 + min(len(set(column)) for column in words.T.tolist())
-        opens_line = places[0] == 0
+        if values == 1 or values >= _MANY:
+            return family
+        opens_line = places[0] == 0  # where a message usually has its verb
         if len(places) > 1:
             # Words that always change together are wording, unless no combination recurs.
-            scattered = np.median(self._mass[family]) < _RARE and self._mass[head] < _RARE
-            enough = values >= _MANY or (values >= _SEVERAL - 1 and scattered and not opens_line)
-            return family if enough else family[(values >= _SEVERAL) & (shared >= 3 * len(places))]
-        if values >= _MANY:
-            return family
+            scattered = max(np.median(self._mass[family]), self._mass[head]) < _RARE
+            if scattered and values > 2 and not opens_line:
+                return family
+            return family[(values >= _SEVERAL) & (shared >= 3 * len(places))]
         if values >= _SEVERAL:
             return family[shared >= 2]
         plain = traits.is_plain[words].all() and traits.is_plain[own[0]]
-        named = values > 2 or not plain or traits.introduces[self._rows[head, places[0] - 1]]
-        return family[(shared >= 3) & (named and not opens_line)]
+        if opens_line:
+            return family[(shared >= 4) & (plain and values > 2)]
+        named = not plain or traits.introduces[self._rows[head, places[0] - 1]]
+        return family[(shared >= 3) & (named or values > 2)]
