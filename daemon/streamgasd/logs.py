@@ -107,6 +107,8 @@ def configure(settings: "LogSettings | None" = None) -> None:
     # Libraries never go below warnings: at debug, Kafka's client prints frames that hold secrets.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("streamgasd").setLevel(level)
+    # The client logs every retry as an error. The daemon reports what comes of them.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)
 
 

@@ -33,6 +33,8 @@ def test_users_text_can_neither_forge_a_line_nor_steer_the_terminal(capsys):
 def test_debug_leaves_the_kafka_client_quiet(capsys):
     logs.configure(LogSettings(level="DEBUG"))
     logging.getLogger("kafka.protocol").debug("frame")
+    logging.getLogger("kafka.conn").error("retrying")
+    logging.getLogger("numba").debug("bytecode")
     log.debug("ours")
     assert [line.split()[-1] for line in capsys.readouterr().err.splitlines()] == ["ours"]
 
