@@ -23,9 +23,10 @@ def test_unit_weights_give_scipys_tree(method, shape):
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "gaac", "ward"])
-def test_a_weight_acts_as_that_many_copies(method):
+@pytest.mark.parametrize("width", [4, 20])
+def test_a_weight_acts_as_that_many_copies(method, width):
     rng = np.random.default_rng(1)
-    points, copies = rng.normal(size=(60, 4)), rng.integers(1, 9, 60)
+    points, copies = rng.normal(size=(60, width)), rng.integers(1, 9, 60)
     repeated = hierarchy.linkage(np.repeat(points, copies, axis=0), scipy_name(method))
     tree = linkage(points, method, weights=copies)
     np.testing.assert_allclose(tree[:, 2], repeated[-59:, 2])
@@ -87,6 +88,7 @@ def test_the_inputs_are_left_untouched():
     ("points", "arguments", "cause"),
     [
         (np.empty((0, 2)), {}, "no points"),
+        (np.zeros((30_001, 1)), {}, "at most 30,000"),
         ([1.0, 2.0, 3.0], {}, "one row per point"),
         ([[0.0], [np.nan]], {}, "finite"),
         ([[0.0], [1.0]], {"weights": [1]}, "one per point"),

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamgas.compiled import helper, inlined, kernel
+from streamgas.hierarchy import narrow
 from streamgas.hierarchy.distances import fill_distances
+from streamgas.hierarchy.joins import tree_from_joins
 
 _SINGLE, _COMPLETE, _AVERAGE, _CENTROID, _WARD = range(5)
 RULES = {
@@ -23,10 +25,21 @@ def agglomerate(points: Any, weights: np.ndarray, method: str, metric: str, p: f
     """Return SciPy's linkage matrix over embedded points."""
     rule = RULES[method]
     squared = rule in (_CENTROID, _WARD)
-    table, starts = _lower_triangle(points, "sqeuclidean" if squared else metric, p)
     mass = np.ones(len(points)) if method == "centroid" else weights.copy()
     tree = np.empty((len(points) - 1, 4))
-    _merge_all(table, starts, mass, rule, tree)
+    is_straight = squared or (rule == _SINGLE and metric == "euclidean")
+    if is_straight and points.shape[1] <= narrow.MAX_WIDTH:
+        columns = np.ascontiguousarray((points - points[0]).T)
+        if squared:
+            narrow.merge_centres(columns, mass, rule == _WARD, tree)
+        else:
+            narrow.spanning_joins(columns, tree)
+            tree, squared = tree_from_joins(tree[:, :3]), True
+    else:
+        table, starts = _lower_triangle(points, "sqeuclidean" if squared else metric, p)
+        _merge_all(table, starts, mass, rule, tree)
+    if rule != _CENTROID:  # the others have no inversions but those of rounding
+        tree[:, 2] = np.maximum.accumulate(tree[:, 2])
     if squared:
         tree[:, 2] = np.sqrt(np.maximum(tree[:, 2], 0))
     return tree
@@ -112,13 +125,11 @@ def _to_union(
         return min(to_a, to_b)
     if rule == _COMPLETE:
         return max(to_a, to_b)
-    # Rounding must not take these two below the merge just made: they have no inversions.
     if rule == _WARD:
-        rise = (a + other) * to_a + (b + other) * to_b - other * between
-        return max(rise / (a + b + other), between)
+        return ((a + other) * to_a + (b + other) * to_b - other * between) / (a + b + other)
     share_a, share_b = a / (a + b), b / (a + b)
     if rule == _AVERAGE:
-        return max(share_a * to_a + share_b * to_b, between)
+        return share_a * to_a + share_b * to_b
     return share_a * to_a + share_b * to_b - share_a * share_b * between
 
 

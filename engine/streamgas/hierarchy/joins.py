@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamgas.compiled import hot_kernel
+
 
 class Join(NamedTuple):
     left: int
@@ -12,16 +14,12 @@ class Join(NamedTuple):
     height: float
 
 
-def tree_from_joins(joins: Sequence[Join]) -> np.ndarray:
+def tree_from_joins(joins: Sequence[Join] | np.ndarray) -> np.ndarray:
     """Return the linkage matrix of joins that span the leaves. Ties keep their given order."""
-    leaves = len(joins) + 1
-    parent, sizes, rows = list(range(2 * leaves - 1)), [1] * leaves, []
-    for left, right, height in sorted(joins, key=lambda join: join.height):
-        sides = sorted((_root(parent, left), _root(parent, right)))
-        parent[sides[0]] = parent[sides[1]] = len(sizes)
-        sizes.append(sizes[sides[0]] + sizes[sides[1]])
-        rows.append((*sides, height, sizes[-1]))
-    return np.array(rows, dtype=np.float64).reshape(-1, 4)
+    rows = np.array(joins, dtype=np.float64).reshape(-1, 3)
+    tree = np.column_stack([rows[np.argsort(rows[:, 2], kind="stable")], np.zeros(len(rows))])
+    _name_clusters(tree, np.arange(2 * len(tree) + 1))
+    return tree
 
 
 def nested_tree(inside: Sequence[Join], between: Sequence[Join]) -> np.ndarray:
@@ -45,8 +43,17 @@ def joins_of(tree: np.ndarray, leaves: Iterable[int]) -> list[Join]:
     return joins
 
 
-def _root(parent: list[int], cluster: int) -> int:
-    while parent[cluster] != cluster:
-        parent[cluster] = parent[parent[cluster]]
-        cluster = parent[cluster]
-    return cluster
+@hot_kernel
+def _name_clusters(tree: np.ndarray, parent: np.ndarray) -> None:
+    """Replace each row's two leaves by the clusters that hold them by then, and count."""
+    leaves = len(tree) + 1
+    for step in range(len(tree)):
+        for side in range(2):
+            cluster = int(tree[step, side])
+            while parent[cluster] != cluster:
+                parent[cluster] = parent[parent[cluster]]
+                cluster = parent[cluster]
+            parent[cluster], tree[step, side] = leaves + step, cluster
+            tree[step, 3] += 1 if cluster < leaves else tree[cluster - leaves, 3]
+        if tree[step, 0] > tree[step, 1]:
+            tree[step, 0], tree[step, 1] = tree[step, 1], tree[step, 0]

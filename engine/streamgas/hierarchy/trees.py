@@ -11,7 +11,8 @@ from streamgas.hierarchy.kmeans import kmeans_tree
 from streamgas.settings import MAX_MAGNITUDE, ModelSettings
 
 # A node that has faded to nothing still needs a place in the tree.
-_LEAST_SHARE = 1e-12
+_LEAST_SHARE = 1e-15
+_MOST_POINTS = 30_000
 
 
 def linkage(
@@ -36,6 +37,11 @@ def linkage(
     points = _checked_strings(points) if metric == "edit" else _checked_rows(points, metric)
     if not len(points):
         raise ValueError("There are no points to link.")
+    if len(points) > _MOST_POINTS:
+        raise ValueError(
+            f"linkage takes at most {_MOST_POINTS:,} points: its cost grows with their square. "
+            "Stream more through StreamClusterer."
+        )
     weights = np.ones(len(points)) if weights is None else np.asarray(weights, dtype=np.float64)
     if weights.shape != (len(points),) or not ((weights > 0) & (weights <= MAX_MAGNITUDE)).all():
         raise ValueError(f"weights must be {len(points)} positive, finite numbers, one per point.")
