@@ -21,13 +21,13 @@ def present(clock: np.ndarray) -> float:
 def advance(
     clock: np.ndarray, times: np.ndarray, settings: ModelSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the present at each point, and how much more it weighs than the point before."""
-    stamps, before = np.empty(len(times)), clock[0]
-    _follow(clock, times, stamps)
+    """Return each point's time, and how much more it weighs than the point before."""
+    stamps, own_times, before = np.empty(len(times)), np.empty(len(times)), clock[0]
+    _follow(clock, times, stamps, own_times)
     if seconds := settings.half_life_seconds:
         elapsed = np.diff(stamps, prepend=stamps[0] if np.isnan(before) else before)
-        return stamps, np.exp2(np.minimum(elapsed / seconds, _MOST_HALF_LIVES))
-    return stamps, np.full(len(times), 2 ** (1 / _half_life_in_points(settings)))
+        return own_times, np.exp2(np.minimum(elapsed / seconds, _MOST_HALF_LIVES))
+    return own_times, np.full(len(times), 2 ** (1 / _half_life_in_points(settings)))
 
 
 def _half_life_in_points(settings: ModelSettings) -> float:
@@ -40,7 +40,7 @@ def _half_life_in_points(settings: ModelSettings) -> float:
 
 
 @hot_kernel
-def _follow(clock: np.ndarray, times: np.ndarray, stamps: np.ndarray) -> None:
+def _follow(clock: np.ndarray, times: np.ndarray, stamps: np.ndarray, own: np.ndarray) -> None:
     """Follow the median of the last three timestamps, and never go back.
 
     One timestamp from the far future would otherwise erase the model and stop the clock.
@@ -54,4 +54,5 @@ def _follow(clock: np.ndarray, times: np.ndarray, stamps: np.ndarray) -> None:
             now = max(now, min(older, old), min(max(older, old), new))
             older, old = old, new
         stamps[i] = now if now == now else 0.0
+        own[i] = new if new < now else stamps[i]
     clock[0], clock[1], clock[2] = now, older, old

@@ -3,12 +3,16 @@
 import numpy as np
 
 from streamgas.gas.finder import Finder
+from streamgas.sample import Sample, half_lives
 from streamgas.settings import ModelSettings
 
 _SHORTEST_MEMORY = 500
 _CELLS = 64
 _TOLERANCE = 0.05
 _SURPRISE = 4.0  # standard deviations
+_LONGEST_PAUSE = 2000  # points
+_FADED = 4  # half-lives
+_MISSED_POINTS = 20
 
 
 def steady_count(points: np.ndarray, settings: ModelSettings) -> tuple[int, float]:
@@ -29,6 +33,16 @@ def steady_count(points: np.ndarray, settings: ModelSettings) -> tuple[int, floa
             return start, _unlikeness(cells[:start], cells[start:])[0]
         start = stop
     return count, 0.0
+
+
+def in_silent_cluster(labels: np.ndarray, sample: Sample, settings: ModelSettings) -> np.ndarray:
+    """Mark the points of clusters that have had none for long, and for too long to be chance."""
+    _, newest, cluster, sizes = np.unique(labels, True, True, True)
+    if settings.half_life == "auto":
+        is_old = sample.age[newest] > _LONGEST_PAUSE
+    else:
+        is_old = half_lives(sample.age[newest], sample.lag[newest], settings) > _FADED
+    return (is_old & (newest * sizes / len(labels) > _MISSED_POINTS))[cluster] & (labels >= 0)
 
 
 def _unlikeness(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:

@@ -40,7 +40,7 @@ class Frame:
         elif self.metric == "haversine":
             _place_on_globe(points, out)
         else:
-            _scale(points, self.centre, self.knee, self.gain, out)
+            _scale(points, self.centre, self.knee, self.gain / self.knee, out)
         return out
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
@@ -106,24 +106,24 @@ def encoded_width(metric: str, width: int) -> int:
 
 @hot_kernel
 def _scale(
-    points: np.ndarray, centre: np.ndarray, knee: np.ndarray, gain: np.ndarray, out: np.ndarray
+    points: np.ndarray, centre: np.ndarray, knee: np.ndarray, slope: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(points)):
         any_far = False
         for j in range(points.shape[1]):
             offset = points[i, j] - centre[j]
             any_far |= abs(offset) > knee[j]
-            out[i, j] = offset * gain[j] / knee[j]
+            out[i, j] = offset * slope[j]
         if any_far:
             for j in range(points.shape[1]):
-                out[i, j] = gain[j] * _soft(points[i, j] - centre[j], knee[j])
+                out[i, j] = slope[j] * _soft(points[i, j] - centre[j], knee[j])
 
 
 @inlined
 def _soft(offset: float, knee: float) -> float:
     if abs(offset) <= knee:
-        return offset / knee
-    return math.copysign(1 + math.log(abs(offset) / knee), offset)
+        return offset
+    return math.copysign(knee + knee * math.log(abs(offset) / knee), offset)
 
 
 @hot_kernel
@@ -132,7 +132,9 @@ def _normalise(points: np.ndarray, out: np.ndarray) -> None:
         squares = 0.0
         for j in range(points.shape[1]):
             squares += np.float64(points[i, j]) ** 2
+        # Rounded, so that the order of the sum, which varies with the input's type, is lost.
         shrink = 1 / math.sqrt(squares) if squares > 0 else 0.0
+        shrink = np.float64(np.float32(shrink)) if 1e-37 < shrink < 1e37 else shrink
         for j in range(points.shape[1]):
             out[i, j] = points[i, j] * shrink
 

@@ -17,8 +17,6 @@ from streamgas.snapshot import Snapshot
 from streamgas.storage import fill, pack, reading, unpack
 
 BLOCK = 256
-# A stored gas must be rebuilt when one of these changes. The rest only steer what comes next.
-_STRUCTURAL = ("max_nodes", "scale", "distance_threshold")
 
 
 class Learner:
@@ -74,7 +72,7 @@ class Learner:
         learner = self._flushed() if self._waiting_count else self
         if learner._gas is None:
             return Snapshot.empty()
-        return learner._gas.snapshot(learner._examples, clock.present(learner._clock))
+        return learner._gas.snapshot(learner._live_examples(), clock.present(learner._clock))
 
     def to_bytes(self) -> bytes:
         return pack("gas", *self._state())
@@ -90,8 +88,7 @@ class Learner:
                     f"the gas was learned with metric {_metric_name(stored)}, "
                     f"not {_metric_name(settings)}"
                 )
-            kept = {name: getattr(stored, name) for name in _STRUCTURAL}
-            if all(getattr(settings, name) == value for name, value in kept.items()):
+            if (stored.max_nodes, stored.scale) == (settings.max_nodes, settings.scale):
                 return cls._restored(settings, header, arrays)
             return cls.regroup([cls._restored(stored, header, arrays)], 1, settings)[0]
 
@@ -164,6 +161,14 @@ class Learner:
             self._examples[slot] = None if ids is None else ids[row]
         self._learned += len(points)
 
+    def _live_examples(self) -> list[Any]:
+        if self._gas is None:
+            return self._examples
+        positions = self._gas.graph.example_at.tolist()
+        return [
+            id_ if at >= 0 else None for id_, at in zip(self._examples, positions, strict=False)
+        ]
+
     def _flushed(self) -> "Learner":
         copy = self._restored(self.settings, *self._state())
         if copy._waiting_count:
@@ -177,7 +182,7 @@ class Learner:
             "settings": dataclasses.asdict(self.settings),
             "width": self.width,
             "gas": gas_header,
-            "examples": self._examples,
+            "examples": self._live_examples(),
             "waiting_ids": self._waiting_ids[rows],
         }
         arrays = {**gas_arrays, "clock": self._clock, "waiting_times": self._waiting_times[rows]}

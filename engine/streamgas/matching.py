@@ -1,12 +1,13 @@
 """Telling which of today's clusters are which of the last update's."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamgas.graph import NOISE, ClusterGraph
 
-_LEAST_OVERLAP = 0.3  # of a cluster's mass, for another to be its parent or its heir
+_LEAST_OVERLAP = 0.2  # of a cluster's mass, for another to be its parent or its heir
 
 
 class Lineage(NamedTuple):
@@ -17,24 +18,33 @@ class Lineage(NamedTuple):
     heir: dict[int, int]  # old -> the new cluster that holds most of it
 
 
-def trace(old: ClusterGraph, new: ClusterGraph, before: np.ndarray) -> Lineage:
-    """Match clusters by the mass that they share. `before` labels the new nodes by `old`."""
+def trace(old: ClusterGraph, new: ClusterGraph) -> Lineage:
+    """Match clusters by the mass that they share."""
+    before = old.label(new.nodes)[0]
     after = new.label(old.nodes)[0] if len(old.nodes) else old.clusters
-    came_from, went_to = _flows(new, before), _flows(old, after)
-    shared = {(fresh, former): mass for fresh, (former, mass) in came_from.items()}
-    for former, (fresh, mass) in went_to.items():
-        shared[fresh, former] = shared.get((fresh, former), 0) + mass
-    continued: dict[int, int] = {}
-    taken: set[int] = set()
-    for fresh, former in sorted(shared, key=shared.__getitem__, reverse=True):
-        if fresh not in continued and former not in taken:
-            continued[fresh] = former
+    came = _flows(before, new.clusters, new.mass)
+    went = _flows(old.clusters, after, old.mass)
+    old_shares, new_shares = Counter[int](), Counter[int]()
+    for former, fresh in came.keys() | went.keys():
+        old_shares[former] += went[former, fresh]
+        new_shares[fresh] += came[former, fresh]
+    lineage, taken = Lineage({}, {}, {}), set()
+    for (former, fresh), _ in (came + went).most_common():
+        if NOISE in (former, fresh):
+            continue
+        # A part must be seen from both times, or a newcomer beside a cluster would split from it.
+        part = min(came[former, fresh], went[former, fresh])
+        if part >= _LEAST_OVERLAP * new_shares[fresh]:
+            lineage.parent.setdefault(fresh, former)
+        if part >= _LEAST_OVERLAP * old_shares[former]:
+            lineage.heir.setdefault(former, fresh)
+        overlap = max(
+            came[former, fresh] / new_shares[fresh], went[former, fresh] / old_shares[former]
+        )
+        if overlap >= _LEAST_OVERLAP and fresh not in lineage.continued and former not in taken:
+            lineage.continued[fresh] = former
             taken.add(former)
-    return Lineage(
-        continued,
-        {fresh: former for fresh, (former, _) in came_from.items()},
-        {former: fresh for former, (fresh, _) in went_to.items()},
-    )
+    return lineage
 
 
 def events_of(lineage: Lineage, ids: list[int], old_ids: list[int]) -> list[dict[str, Any]]:
@@ -69,18 +79,12 @@ def event(kind: str, sources: list[int], results: list[int]) -> dict[str, Any]:
     return {"type": kind, "from": sources, "to": results}
 
 
-def _flows(graph: ClusterGraph, elsewhere: np.ndarray) -> dict[int, tuple[int, float]]:
-    """For each cluster, the label that most of it has elsewhere, and that part's share."""
-    totals: dict[int, float] = {}
-    parts: dict[tuple[int, int], float] = {}
-    shares = graph.mass / max(graph.mass.sum(), 1e-300)
-    columns = (graph.clusters.tolist(), elsewhere.tolist(), shares.tolist())
-    for own, other, share in zip(*columns, strict=True):
-        if own != NOISE and other != NOISE:
-            parts[own, other] = parts.get((own, other), 0) + share
-        totals[own] = totals.get(own, 0) + share
-    return {
-        own: (other, share)
-        for (own, other), share in sorted(parts.items(), key=lambda item: item[1])
-        if share >= _LEAST_OVERLAP * totals[own]
-    }
+def _flows(former: np.ndarray, fresh: np.ndarray, mass: np.ndarray) -> Any:
+    """Return the share of the mass that has each pair of an old and a new label."""
+    flows: Any = Counter()
+    shares = (mass + 1e-9) / (mass.sum() or 1)
+    for pair, share in zip(
+        zip(former.tolist(), fresh.tolist(), strict=True), shares.tolist(), strict=True
+    ):
+        flows[pair] += share
+    return flows

@@ -28,8 +28,8 @@ def profile_clusters(survey: Survey, graph: ClusterGraph) -> tuple[list[Profile]
     else:
         labels, weights = graph.label(survey.points)[0], np.ones(len(survey.points))
         overall = survey.points.mean(axis=0), survey.points.std(axis=0)
-    total = max(weights.sum(), 1e-300)
-    shares = np.bincount(labels + 1, weights, graph.clusters.max(initial=NOISE) + 2) / total
+    sums = np.bincount(labels + 1, weights, graph.clusters.max(initial=NOISE) + 2)
+    shares = sums / max(sums.sum(), 1e-300)
     profiles = []
     for number, share in enumerate(shares[1:].tolist()):
         nodes = np.flatnonzero(graph.clusters == number)

@@ -21,7 +21,9 @@ _MOST_POINTS, _LEAST_POINTS, _MOST_VALUES = 12288, 4096, 2**20
 class Sample(NamedTuple):
     """Sampled points, newest first."""
 
-    points: np.ndarray  # float32, in the snapshot's frame; no columns under the edit metric
+    points: (
+        np.ndarray
+    )  # float32, in the snapshot's frame; for strings, each one's distance to its node
     age: np.ndarray  # how many points came after it
     lag: np.ndarray  # how many seconds before the newest it came
     luck: np.ndarray
@@ -32,6 +34,12 @@ class Sample(NamedTuple):
 
 def sample_size(width: int) -> int:
     return min(max(_MOST_VALUES // max(width, 1), _LEAST_POINTS), _MOST_POINTS)
+
+
+def half_lives(age: np.ndarray, lag: np.ndarray, settings: ModelSettings) -> np.ndarray:
+    """Return how many of a stated half-life have passed."""
+    seconds = settings.half_life_seconds
+    return lag / seconds if seconds else age / (settings.half_life_points or np.inf)
 
 
 def survivors(
@@ -45,9 +53,7 @@ def survivors(
     elif settings.half_life == "never":
         odds = luck
     else:
-        seconds = settings.half_life_seconds
-        half_lives = lag / seconds if seconds else age / settings.half_life_points
-        odds = np.log2(luck) + np.minimum(half_lives, 1e6)
+        odds = np.log2(luck) + np.minimum(half_lives(age, lag, settings), 1e6)
         odds[age < _ALWAYS_KEPT] = -np.inf
         limit = 1.0  # all of the last half-life, and never more than twice a point's weight
     if len(odds) > size:
@@ -76,7 +82,9 @@ class Reservoir:
         """
         if seen % self.intake == 0 and self.count:
             columns = (self._positions, self._times, self._luck)
-            self.count = _close_gaps(self._survivors(seen, times[0]), self.points, *columns)
+            self.count = _close_gaps(
+                self._survivors(seen, self._times[: self.count].max()), self.points, *columns
+            )
         rows = slice(self.count, self.count + len(times))
         self.count = rows.stop
         self._times[rows] = times
@@ -87,6 +95,8 @@ class Reservoir:
         rows = np.flatnonzero(self._survivors(seen, now))
         rows = rows[np.argsort(-self._positions[rows])]
         age = seen - 1 - self._positions[rows]
+        # Partitions arrive in turns, which would look like drift; their timestamps interleave.
+        rows = rows[np.argsort(-self._times[rows], kind="stable")]
         return Sample(self.points[rows], age, now - self._times[rows], self._luck[rows])
 
     def adopt(self, sample: Sample, seen: int, now: float) -> None:

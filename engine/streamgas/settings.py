@@ -91,7 +91,7 @@ class Parameters:
         10, "Nearest nodes joined in CHAMELEON's graph (k).", low=1, high=256, whole=True
     )
     chameleon_alpha: float = _setting(
-        2.0, "The weight of closeness against interconnectivity (alpha).", low=0, high=16
+        3.0, "The weight of closeness against interconnectivity (alpha).", low=0, high=16
     )
     chameleon_min_interconnectivity: float = _setting(
         0.0, "The relative interconnectivity that a pair needs to merge.", low=0
@@ -121,6 +121,12 @@ class ModelSettings(Parameters):
         if not isinstance(self.half_life, str) or self.half_life in ("auto", "never"):
             return None
         return parse_duration(self.half_life)
+
+    @property
+    def scales_itself(self) -> bool:
+        """Whether `scale: auto` applies. A threshold in the user's units turns it off."""
+        in_units = self.distance_threshold is not None and self.linkage != "auto"
+        return self.scale == "auto" and self.metric not in UNSCALED_METRICS and not in_units
 
     def _bad_values(self) -> Iterator[tuple[str, str]]:
         for setting in fields(self):

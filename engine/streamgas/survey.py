@@ -1,21 +1,18 @@
 """Reading a snapshot: which nodes describe the present, and how they hang together."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from streamgas.density import density_tree
-from streamgas.drift import steady_count
+from streamgas.density import DensityTree, link_by_density
+from streamgas.drift import in_silent_cluster, steady_count
 from streamgas.frame import Frame
-from streamgas.gas.finder import Finder
-from streamgas.scaling import fit_frame
+from streamgas.graph import NOISE, ClusterGraph
+from streamgas.placement import Placement, place
+from streamgas.scaling import fit_frame, refine_frame
 from streamgas.settings import ModelSettings
 from streamgas.snapshot import Snapshot
-
-# Gives nodes, in the user's units, their clusters in the last update, or -1.
-Recall = Callable[[Any], np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +30,7 @@ class Survey:
     memory_points: int
 
 
-def survey(snapshot: Snapshot, settings: ModelSettings, recall: Recall) -> Survey:
+def survey(snapshot: Snapshot, settings: ModelSettings, previous: ClusterGraph | None) -> Survey:
     if snapshot.points_seen == 0:
         return Survey(
             snapshot=snapshot, nodes=[], reach=np.empty(0), leaves=np.empty(0, np.int64),
@@ -42,32 +39,47 @@ def survey(snapshot: Snapshot, settings: ModelSettings, recall: Recall) -> Surve
     if snapshot.frame is None:
         from streamgas.text import survey_text
 
-        return survey_text(snapshot, settings, recall)
-    return _survey_vectors(snapshot, snapshot.frame, settings, recall)
+        return survey_text(snapshot, settings)
+    return _survey_vectors(snapshot, snapshot.frame, settings, previous)
 
 
 def _survey_vectors(
-    snapshot: Snapshot, gas_frame: Frame, settings: ModelSettings, recall: Recall
+    snapshot: Snapshot, gas_frame: Frame, settings: ModelSettings, previous: ClusterGraph | None
 ) -> Survey:
-    sample, adapts = snapshot.sample, settings.half_life == "auto"
+    sample = snapshot.sample
     steady, drift = steady_count(sample.points, settings)
-    sample = sample.take(slice(steady)) if adapts else sample
+    if settings.half_life == "auto":
+        sample = sample.take(slice(steady))
     points = gas_frame.decode(sample.points)
+
+    def link(frame: Frame) -> tuple[Placement, DensityTree]:
+        placement = place(snapshot, points, frame, settings)
+        before, trust = np.full(len(placement.nodes), NOISE), 0.0
+        if previous is not None and previous.linkage == "auto":
+            before = previous.label(placement.nodes)[0]
+            trust = min(1.0, 2 * previous.mass.sum() / len(points))
+        return placement, link_by_density(placement, before, trust, settings)
+
+    # The clusters tell more than the columns did: their shape, and which have fallen silent.
     frame = fit_frame(points, settings)
-    placed = frame.encode(points)
-    nodes = frame.rounded(gas_frame.decode(snapshot.nodes))
-    owner, distance = Finder(frame.encode(nodes), settings.metric, settings.p).nearest(placed)
-    kept, owner = np.unique(owner, return_inverse=True)
-    snapshot, nodes = snapshot.keeping(kept), nodes[kept]
-    snapshot = replace(snapshot, mass=np.bincount(owner).astype(np.float64))
-    found = density_tree(placed, owner, frame.encode(nodes), recall(nodes), settings)
+    placement, found = link(frame)
+    labels = found.clusters[placement.owner]
+    refined = refine_frame(frame, placement.points, labels) if settings.scales_itself else frame
+    current = ~in_silent_cluster(labels, sample, settings)
+    if refined is not frame or not current.all():
+        points, sample = points[current], sample.take(current)
+        placement, found = link(refined)
+    mass = np.bincount(placement.owner).astype(np.float64)
     return Survey(
-        snapshot=snapshot,
-        frame=frame,
-        nodes=nodes,
+        snapshot=replace(snapshot.keeping(placement.kept), mass=mass),
+        frame=refined,
+        nodes=placement.nodes,
+        reach=found.reach,
+        leaves=found.leaves,
+        tree=found.tree,
+        count=int(found.clusters.max()) + 1,
         points=points,
-        fit_error=float(distance.mean()) * frame.unit,
+        fit_error=float(placement.distance.mean()) * refined.unit,
         drift=drift,
         memory_points=int(sample.age[-1]) + 1,
-        **found._asdict(),
     )

@@ -38,12 +38,12 @@ class Tracker:
         self._records: dict[int, _Record] = {}
 
     def update(self, snapshot: Snapshot, features: Sequence[str] | None = None) -> Update:
-        found = survey(snapshot, self.settings, self._recall)
+        found = survey(snapshot, self.settings, self.graph)
         graph = self._cluster(found, features)
         profiles, noise_share, outlier_share = profile_clusters(found, graph)
         lineage = Lineage({}, {}, {})
         if self.graph is not None and len(graph.nodes):
-            lineage = trace(self.graph, graph, self._recall(graph.nodes))
+            lineage = trace(self.graph, graph)
             self._follow_leaps(lineage, graph, profiles)
         ids = self._name(lineage, profiles)
         events = events_of(lineage, ids, list(self._records))
@@ -95,9 +95,6 @@ class Tracker:
             if header["graph"]:
                 tracker.graph = ClusterGraph.from_dict(header["graph"] | arrays)
             return tracker
-
-    def _recall(self, nodes: Any) -> np.ndarray:
-        return self.graph.label(nodes)[0] if self.graph else np.full(len(nodes), NOISE)
 
     def _cluster(self, found: Survey, features: Sequence[str] | None) -> ClusterGraph:
         settings, snapshot = self.settings, found.snapshot

@@ -85,10 +85,7 @@ class Gas(ABC):
             nodes=self.positions(slots),
             mass=graph.mass[slots] / weight,
             utility=graph.utility[slots] / weight,
-            examples=tuple(
-                examples[slot] if at >= 0 else None
-                for slot, at in zip(slots.tolist(), example_at.tolist(), strict=True)
-            ),
+            examples=tuple(examples[slot] for slot in slots.tolist()),
             example_age=self.seen - 1 - example_at,
             edges=np.column_stack(np.divmod(keys, max(len(slots), 1))),
             edge_mass=np.bincount(pair, graph.edge_mass[ends, edges], len(keys)) / weight,
