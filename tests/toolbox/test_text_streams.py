@@ -74,6 +74,14 @@ def test_a_steady_stream_settles_and_gives_no_events(stream):
         assert model.partial_fit(strings[start : start + 500]).recluster().events == []
 
 
+def test_forgetting_does_not_break_up_a_line_whose_words_never_repeat():
+    lines, truth = log_lines("wordy", 24_000)
+    model = StreamClusterer(metric="edit", half_life=1000)
+    for start in range(0, len(lines), 4000):
+        clusters = model.partial_fit(lines[start : start + 4000]).recluster().clusters
+        assert len(clusters) == len(set(truth))
+
+
 @pytest.mark.parametrize("half_life", [200, "200s"])
 def test_a_line_that_stops_dies_and_one_that_starts_is_born(half_life):
     model = StreamClusterer(metric="edit", half_life=half_life)

@@ -32,7 +32,6 @@ class _Grouping(NamedTuple):
 
 
 def survey_text(snapshot: Snapshot, settings: ModelSettings, recall: object = None) -> Survey:
-    snapshot = snapshot.keeping(np.flatnonzero(snapshot.mass >= min(_FADED, snapshot.mass.max())))
     numbers: dict[str, int] = {}
     all_forms = canonical(snapshot.nodes, settings.scale)
     form_of = np.array([numbers.setdefault(form, len(numbers)) for form in all_forms])
@@ -45,6 +44,11 @@ def survey_text(snapshot: Snapshot, settings: ModelSettings, recall: object = No
     alone = _strays(labels, mass, unseen, is_noisy)
     if mass[alone].sum() > mass.sum() / 2 and (settings.n_clusters or settings.linkage != "auto"):
         alone[:] = False  # clusters were asked for, so the stream cannot be mostly noise
+    # A faded node stays as long as its cluster does: it is evidence of what varies.
+    totals = np.bincount(labels, mass)
+    present = totals[labels] >= min(_FADED, totals.max())
+    kept = np.flatnonzero(present[form_of])
+    snapshot, form_of = snapshot.keeping(kept), form_of[kept]
     leaves = np.flatnonzero(~alone[form_of])
     lately = misses[:_RECENT].mean()
     return Survey(
@@ -53,7 +57,7 @@ def survey_text(snapshot: Snapshot, settings: ModelSettings, recall: object = No
         reach=reach[form_of],
         leaves=leaves,
         tree=_over_nodes(tree, form_of[leaves]),
-        count=len(np.unique(labels[~alone])),
+        count=len(np.unique(labels[present & ~alone])),
         fit_error=float(lately),
         drift=float(np.clip(2 * (lately - np.mean(misses)), 0, 1)),
         memory_points=max(int(snapshot.mass.sum()), 1),

@@ -140,8 +140,9 @@ def _learn(
             run.founders[slot], worth[slot] = row, _worth_among(siblings)
         else:
             record_win(graph, rules, winner, second, distance, next_distance)
-            if second == NO_NODE:
-                graph.utility[winner] += worth[winner] * graph.levels[WEIGHT]
+            if siblings or distance == 0:
+                own_worth = _worth_among(siblings) if siblings else worth[winner]
+                graph.utility[winner] += own_worth * graph.levels[WEIGHT]
         insertion_due[0] |= end_point(graph, rules)
     return len(run.growth)
 

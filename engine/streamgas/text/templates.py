@@ -149,7 +149,7 @@ class _Table:
         if reworded.mean() > 0.5 or len(family) + 1 < _MANY:
             family, words, shared = family[~reworded], words[~reworded], shared[~reworded]
         values = 1 + min(len(set(column)) for column in words.T.tolist())
-        if values == 1 or values >= _MANY:
+        if values == 1 or (values >= _SEVERAL and len(family) + 1 >= _MANY):
             return family
         opens_line = places[0] == 0  # where a message usually has its verb
         if len(places) > 1:

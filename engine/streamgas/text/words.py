@@ -82,7 +82,9 @@ def match(nodes: Words, used: int, lines: Words, row: int, votes: np.ndarray) ->
         solid += lines.hashes[row, place] != _MASK
     best, fewest, second, next_fewest = NO_NODE, solid // 2 + 1, NO_NODE, solid // 2 + 1
     siblings = most_votes = 0
-    for node in range(used if solid > 1 else 0):
+    start = whole % max(used, 1)  # so that siblings share the lines that they fit equally well
+    for step in range(used if solid > 1 else 0):
+        node = start + step if start + step < used else start + step - used
         if nodes.counts[node] != count:
             continue
         differing = 0
