@@ -10,17 +10,26 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import yaml
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from .kafka import free_port
 
 CLIENTS = ("kafka-python", "confluent-kafka")
 CENTRES = np.array([[0.0, 0.0], [30.0, 0.0], [0.0, 30.0], [30.0, 30.0]])
+LATEST, COMMITTED = OffsetSpec.latest(), IsolationLevel.READ_COMMITTED
 PATIENCE = 120  # seconds; it has to cover a cold compile on a busy machine
 
 
@@ -31,12 +40,12 @@ def blobs(count, seed=0, centres=CENTRES[:3]):
     return centres[labels] + random.normal(size=(count, centres.shape[1])), labels
 
 
-def eventually(check, seconds=PATIENCE, explain=str):
+def eventually(check, seconds=PATIENCE, explain=str, pause=0.05):
     """Return the first true result of `check`."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"waited {seconds} s in vain\n{explain()}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -109,15 +118,15 @@ class Replica:
 class Deployment:
     """Keywords are sections of the configuration. With `partitions=0` there is no input topic."""
 
-    def __init__(self, address, folder, partitions=1, **sections):
+    def __init__(self, address, folder, partitions=1, login=None, **sections):
         self.name = f"t{secrets.token_hex(4)}"
-        self.topic = f"{self.name}-points"
+        self.topic = sections.get("input", {}).get("topic", f"{self.name}-points")
         self.folder = Path(folder)
         self.config = self.folder / f"{self.name}.yaml"
         self.address = address
         self.replicas = []
         self.sent = 0
-        self._client = {"bootstrap.servers": address, "log_level": 0}
+        self._client = {"bootstrap.servers": address, "log_level": 0} | (login or {})
         self._client["reconnect.backoff.max.ms"] = 200
         self.admin = AdminClient(self._client)
         self.producer = Producer(self._client | {"enable.idempotence": True, "linger.ms": 20})
@@ -178,7 +187,7 @@ class Deployment:
         for message, partition in zip(messages, itertools.cycle(partitions)):
             value = message if isinstance(message, bytes | None) else json.dumps(message)
             while len(self.producer) > 50_000:
-                self.producer.poll(0.01)
+                self.producer.poll(0.1)
             self.producer.produce(self.topic, value, str(self.sent), int(partition))
             self.sent += 1
         assert not flush or self.producer.flush(PATIENCE) == 0
@@ -191,10 +200,19 @@ class Deployment:
                 return []
             self._readers[suffix] = (self._from_the_start(topic, partitions), [])
         consumer, records = self._readers[suffix]
-        while polled := consumer.consume(100_000, 0.05):
-            errors = {each.error().code() for each in polled if each.error()}
-            assert KafkaError._AUTO_OFFSET_RESET not in errors
-            records += [each for each in polled if not each.error()]
+        with suppress(KafkaException):  # the broker may have only just come back
+            places = {
+                TopicPartition(topic, each.partition): LATEST for each in consumer.assignment()
+            }
+            found = self.admin.list_offsets(places, isolation_level=COMMITTED, request_timeout=2)
+            ends = [found[place].result().offset for place in places]
+
+            def caught_up():
+                records.extend(each for each in consumer.consume(100_000, 0.02) if not each.error())
+                reached = consumer.position(list(places))
+                return all(max(at.offset, 0) >= end for at, end in zip(reached, ends, strict=True))
+
+            eventually(caught_up, pause=0)
         return records
 
     def first_message_offset(self, suffix):

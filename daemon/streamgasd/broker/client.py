@@ -4,12 +4,12 @@ No call blocks for much longer than `kafka.timeout`. Every failure is a `BrokerE
 another try with a new client, or a `Refused`, which needs a person.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
-from typing import Any, Literal, NamedTuple, Protocol, Self
-
-import numpy as np
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from streamgasd.errors import RunError
 from streamgasd.settings.broker import KafkaSettings
@@ -19,6 +19,9 @@ Offsets = dict[int, int]  # by partition, the next offset to read
 Mark = Literal["first", "end", "stable"] | int
 Pair = tuple[bytes | None, bytes | None]  # a message's key and value
 ANY_PARTITION = -1
+NO_ANSWER = "The broker did not answer in time."
+
+T = TypeVar("T")
 
 
 class BrokerError(RunError):
@@ -31,6 +34,23 @@ class OffsetOutOfRange(BrokerError):
 
 class Refused(RunError):
     """The broker refuses these credentials, rights or settings."""
+
+
+def within(seconds: float, action: Callable[[], T]) -> T:
+    """Make a call that takes no timeout, and leave it behind if the broker never answers."""
+    outcome: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(action())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise BrokerError(NO_ANSWER) from None
 
 
 class Topic(NamedTuple):
@@ -67,8 +87,8 @@ class Fetched(Protocol):
 
     def column(self, name: Literal["partition", "offset", "key"]) -> list[Any]: ...
 
-    def seconds(self) -> np.ndarray:
-        """Each message's timestamp."""
+    def milliseconds(self, step: int) -> list[int]:
+        """The timestamp of every `step`th message."""
 
 
 class Reader(Protocol):

@@ -1,5 +1,6 @@
 """The `fast` extra's client library, confluent-kafka."""
 
+import logging
 import ssl
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,12 +11,12 @@ from operator import itemgetter
 from typing import Any
 
 import confluent_kafka
-import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka import admin as administration
 
 from streamgasd.broker import security
 from streamgasd.broker.client import (
+    NO_ANSWER,
     BrokerError,
     Client,
     Mark,
@@ -25,9 +26,13 @@ from streamgasd.broker.client import (
     Record,
     Refused,
     Topic,
+    within,
 )
 from streamgasd.broker.tuning import failure_for, tuning
 from streamgasd.settings.broker import KafkaSettings
+
+# The library's own lines would bypass our log, and can quote a token.
+_SILENT = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
 class ConfluentClient(Client):
@@ -153,8 +158,12 @@ class ConfluentClient(Client):
     def translated(self, about: str = "") -> Iterator[None]:
         try:
             yield
-        except KafkaException as exception:
-            error = exception.args[0]
+        except (KafkaException, SystemError) as exception:
+            # A fatal error that meets a delivery report comes wrapped in a SystemError.
+            cause = exception if isinstance(exception, KafkaException) else exception.__cause__
+            if not isinstance(cause, KafkaException):
+                raise
+            error = cause.args[0]
             if self._login_failed:
                 raise security.login_refused(self.settings) from None
             if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
@@ -173,7 +182,7 @@ class ConfluentClient(Client):
             if self._login_failed:
                 raise security.login_refused(self.settings)
             if time.monotonic() > deadline:
-                raise BrokerError("The broker did not answer in time.")
+                raise BrokerError(NO_ANSWER)
         error = future.exception()
         if isinstance(error, KafkaException) and error.args[0].code() == allowed:
             return None
@@ -190,7 +199,10 @@ class ConfluentClient(Client):
         config |= {
             "bootstrap.servers": ",".join(self.settings.bootstrap_servers),
             "error_cb": self._note_error,
-            "log_level": 0,  # its lines would bypass our log, and can quote a token
+            # Starting over by itself loses the group's coordinator. We start over in its place.
+            "metadata.recovery.strategy": "none",
+            "log_level": 0,
+            "logger": _SILENT,
         }
         with self.translated():
             return kind(config | self.settings.options)
@@ -216,9 +228,8 @@ class _Fetched:
     def column(self, name: str) -> list[Any]:
         return list(map(getattr(Message, name), self._messages))
 
-    def seconds(self) -> np.ndarray:
-        milliseconds = map(itemgetter(1), map(Message.timestamp, self._messages))
-        return np.fromiter(milliseconds, np.float64, len(self._messages)) / 1000
+    def milliseconds(self, step: int) -> list[int]:
+        return list(map(itemgetter(1), map(Message.timestamp, self._messages[::step])))
 
 
 class _Reader:
@@ -278,13 +289,15 @@ class _Writer:
                 for key, value in messages:
                     produce(topic, value, key, partition)
             if producer.flush(timeout):
-                raise BrokerError("The broker did not answer in time.")
+                raise BrokerError(NO_ANSWER)
             if self._failures:
                 raise KafkaException(self._failures[0])
             topic, ends = consumed or ("", {})
             places = [TopicPartition(topic, *entry) for entry in ends.items()]
             if places and self._transactional:
-                producer.send_offsets_to_transaction(places, client.group_metadata, timeout)
+                # This one can hang, whatever its timeout says.
+                send = producer.send_offsets_to_transaction
+                within(timeout, lambda: send(places, client.group_metadata, timeout))
             elif places:
                 client.commit_offsets(places)
             if self._transactional:

@@ -1,15 +1,12 @@
 """The default client library, kafka-python."""
 
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import kafka
-import numpy as np
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
@@ -18,6 +15,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 from streamgasd.broker import security
 from streamgasd.broker.client import (
     ANY_PARTITION,
+    NO_ANSWER,
     BrokerError,
     Client,
     Mark,
@@ -27,6 +25,7 @@ from streamgasd.broker.client import (
     Record,
     Refused,
     Topic,
+    within,
 )
 from streamgasd.broker.tuning import failure_for, tuning
 from streamgasd.settings.broker import KafkaSettings, SaslSettings
@@ -159,18 +158,8 @@ class KafkaPythonClient(Client):
         self.call(self._admin.alter_group_offsets, self.group, offsets)
 
     def call(self, action: Callable[..., T], *args: Any, **keywords: Any) -> T:
-        """Make a call that takes no timeout, and leave it behind if the broker never answers."""
-        outcome: Future[T] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(action(*args, **keywords))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=attempt, name="kafka-call", daemon=True).start()
         with _translated(self.settings):
-            return outcome.result(self.settings.timeout)
+            return within(self.settings.timeout, lambda: action(*args, **keywords))
 
     def _open(self, kind: Any, **specific: Any) -> Any:
         networks = []
@@ -207,8 +196,8 @@ class _Fetched:
     def column(self, name: str) -> list[Any]:
         return list(map(attrgetter(name), self._records))
 
-    def seconds(self) -> np.ndarray:
-        return np.array(self.column("timestamp"), np.float64) / 1000
+    def milliseconds(self, step: int) -> list[int]:
+        return [record.timestamp for record in self._records[::step]]
 
 
 class _Reader:
@@ -319,8 +308,8 @@ def _translated(settings: KafkaSettings) -> Iterator[None]:
         raise OffsetOutOfRange(str(error)) from None
     except (errors.KafkaConfigurationError, errors.IncompatibleBrokerVersion) as error:
         raise Refused(f"kafka-python cannot use this broker or these options: {error}") from None
-    except (TimeoutError, errors.KafkaTimeoutError):
-        raise BrokerError("The broker did not answer in time.") from None
+    except errors.KafkaTimeoutError:
+        raise BrokerError(NO_ANSWER) from None
     except (errors.KafkaError, OSError) as error:
         # A producer reports its first failure as the argument of each later one.
         cause = next((arg for arg in error.args if isinstance(arg, errors.KafkaError)), error)

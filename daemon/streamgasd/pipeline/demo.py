@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from streamgasd.broker.client import Offsets, Output, Record
 from streamgasd.broker.topics import MAX_PAYLOAD, OwnTopic
 from streamgasd.demo_stream import DemoStream
@@ -45,8 +43,8 @@ class _Messages:
     def column(self, name: str) -> list[Any]:
         return [getattr(self.record(index), name) for index in range(len(self.values))]
 
-    def seconds(self) -> np.ndarray:
-        return np.full(len(self.values), time.time())
+    def milliseconds(self, step: int) -> list[int]:
+        return [int(time.time() * 1000)] * len(self.values[::step])
 
 
 class _Stream:

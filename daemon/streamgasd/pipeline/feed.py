@@ -19,13 +19,13 @@ def _graphs(board: Board, stop: threading.Event) -> None:
     for records in follow_records(settings.kafka, settings.name, "graph", holds_a_graph, stop):
         if shared := assembler.feed(records):
             board.offer(shared)
-            if (shown := board.status.clustering) and not stop.is_set():
-                board.status.show(shown.update, shared.graph)
+            if not stop.is_set():
+                board.status.show_graph(shared.graph)
 
 
 def _updates(board: Board, stop: threading.Event) -> None:
     settings = board.settings
     for records in follow_records(settings.kafka, settings.name, "clusters", bool, stop):
-        updates = list(filter(None, map(parse_update, records)))
-        if updates and not stop.is_set():
-            board.status.show(updates[-1], board.graph.graph if board.graph else None)
+        for update in filter(None, map(parse_update, records)):
+            if not stop.is_set():
+                board.status.show(update, board.graph.graph if board.graph else None)

@@ -1,5 +1,6 @@
 """From polled messages to batches of points, once it is settled what their features are."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from itertools import compress
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamgasd.broker.client import Offsets, Pair
+from streamgasd.broker.client import Fetched, Offsets, Pair
 from streamgasd.decoding import Decoded, Decoder
 from streamgasd.pipeline import outputs
 from streamgasd.pipeline.board import Board
@@ -16,15 +17,18 @@ from streamgasd.pipeline.source import Polled
 from streamgasd.state.restoring import Restored
 from streamgasd.state.unassigned import Unassigned
 
+log = logging.getLogger(__name__)
+
 Schema = dict[str, Any]
 Agree = Callable[[Schema | None], Schema | None]
 
+_MESSAGES_PER_TIMESTAMP = 32
 _SAMPLE_SECONDS = 0.5  # how long the first messages wait for company
 
 
 class Batch(NamedTuple):
     points: Any
-    times: np.ndarray | None
+    times: np.ndarray
     ids: PointIds
     offsets: Offsets
     schema: Schema | None
@@ -39,10 +43,8 @@ class Intake:
         self, board: Board, restored: Restored, agree: Agree, rejection_limit: int
     ) -> None:
         self._board, self._agree, self._rejection_limit = board, agree, rejection_limit
-        self._input, model = restored.input, board.settings.model
+        self._input = restored.input
         self._adopt(restored.checkpoint.schema)
-        # Time is the shards' common clock. One shard needs it only to forget by it.
-        self._timed = board.settings.shards > 1 or model.half_life_seconds is not None
         self._held: list[Polled] = []
         self._decide_at = 0.0
 
@@ -75,15 +77,15 @@ class Intake:
         if final:
             self._decide_at = time.monotonic() + _SAMPLE_SECONDS
         if (decided or final) and (agreed := self._agree(self._decoder.schema)):
+            if agreed != self._decoder.schema:
+                log.info("Using the features that another shard chose first.")
             self._adopt(agreed)
         return decided or self._schema is not None
 
     def _batch(self, polled: Polled) -> Batch:
         fetched, settings = polled.fetched, self._board.settings
         decoded = self._decoder.decode(fetched.values)
-        times = decoded.times
-        if times is None and self._timed:
-            times = np.repeat(fetched.seconds(), decoded.counts)
+        times = self._timestamps(fetched, decoded) if decoded.times is None else decoded.times
         ids = PointIds(fetched, decoded)
         rejections = [
             outputs.rejection(settings, fetched.record(index), cause, detail, self._rejection_limit)
@@ -95,6 +97,14 @@ class Intake:
         return Batch(
             decoded.points, times, ids, polled.offsets, self._schema, rejections, unassigned
         )
+
+    def _timestamps(self, fetched: Fetched, decoded: Decoded) -> np.ndarray:
+        """Unless the model forgets by the clock, times only put points in rough order."""
+        messages = len(decoded.counts)
+        exact = self._board.settings.model.half_life_seconds or len(decoded.points) > 2 * messages
+        step = 1 if exact else _MESSAGES_PER_TIMESTAMP
+        seconds = np.array(fetched.milliseconds(step), np.float64) / 1000
+        return np.repeat(np.repeat(seconds, step)[:messages], decoded.counts)
 
 
 def _unassigned(polled: Polled, decoded: Decoded, ids: PointIds) -> Unassigned:

@@ -17,7 +17,7 @@ from streamgas import Learner, ModelSettings, pack, unpack
 from streamgasd.state.checkpoint import Part, Parts
 
 _MAX_ENTRIES = 256
-_ID_BYTES = 16  # a guess, which only steers when the gas is written
+_EXTRA_BYTES = 24  # a point's time and id: a guess, which only steers when the gas is written
 
 
 def gas_parts(learner: Learner) -> dict[str, Part]:
@@ -55,11 +55,11 @@ class Journal:
         self._parts = {name: part for name, part in restored.items() if name.startswith("gas")}
         self._entries = 0
         self._room = 0  # so the first new points write the gas, under today's settings
-        self._unstored: list[tuple[Any, np.ndarray | None, list[Any]]] = []
+        self._unstored: list[tuple[Any, np.ndarray, list[Any]]] = []
 
-    def note(self, points: Any, times: np.ndarray | None, ids: Sequence[Any]) -> None:
+    def note(self, points: Any, times: np.ndarray, ids: Sequence[Any]) -> None:
         """Take note of a batch that the learner has learned."""
-        self._room -= weight(points) + len(points) * _ID_BYTES
+        self._room -= weight(points) + len(points) * _EXTRA_BYTES
         if self._room >= 0:
             self._unstored.append((points, times, list(ids)))
 
@@ -69,9 +69,8 @@ class Journal:
             self._parts, self._entries = gas_parts(learner), 0
             self._room = sum(len(part.data) for part in self._parts.values())
         elif unstored:
-            points, times, ids = zip(*unstored, strict=True)
-            timed = {} if times[0] is None else {"times": concatenate(times)}
-            entry = pack_points("journal", concatenate(points), {"ids": concatenate(ids)}, **timed)
+            points, times, ids = map(concatenate, zip(*unstored, strict=True))
+            entry = pack_points("journal", points, {"ids": ids}, times=times)
             self._parts = {**self._parts, f"gas.{self._entries}": entry}
             self._entries += 1
         return self._parts
@@ -95,6 +94,6 @@ class Replay:
             self._gas, self._entries = parts["gas"], 0
         while part := parts.get(f"gas.{self._entries}"):
             entry = unpack_points("journal", part)
-            self._learner.learn(entry["points"], entry.get("times"), entry["ids"])
+            self._learner.learn(entry["points"], entry["times"], entry["ids"])
             self._entries += 1
         return self._learner
