@@ -55,7 +55,7 @@ def scene(second: np.ndarray, random: np.random.Generator) -> np.ndarray:
         (0.08, 32 + 66j + 3 * jitter),  # and its core
         (0.20, 10 + 17j + 78 * along + 8j * np.sin(3 * np.pi * along) + 1.2 * jitter),  # a wave
         (0.22, 118 + 78j + side * apart + 3.2 * jitter),  # splits, and merges again
-        (0.10, 130 + 24j + 11 * orbit + 2.8 * jitter),  # wanders
+        (0.10, 130 + 22j + 7 * orbit + 2.8 * jitter),  # wanders
         (0.12 * visiting, 82 + 52j + 2.8 * jitter),  # is born, and dies
         (0.12 * returning, 106 + 52j + 16 * along + 1.5 * jitter),  # so is another
         (0.02, 160 * along + 100j * random.random(count)),  # noise

@@ -27,12 +27,12 @@ def scrape(url):
 
 
 def eventually(attempt, seconds=180):
-    """Repeat until `attempt` neither fails an assertion nor finds its server absent."""
+    """Repeat until `attempt` fails no assertion."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return attempt()
-        except (AssertionError, OSError):
+        except AssertionError:
             if time.monotonic() > deadline:
                 raise
         time.sleep(0.25)

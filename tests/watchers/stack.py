@@ -1,6 +1,7 @@
 """The Compose stack's producer and daemon as plain processes, on a real broker."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,7 +10,6 @@ from pathlib import Path
 
 import yaml
 
-from support.kafka import free_port
 from watchers.fetching import eventually, get
 
 ROOT = Path(__file__).parents[2]
@@ -28,23 +28,43 @@ def running(command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+@contextmanager
+def server(command, log):
+    """Run a server that picks its own port, and yield the address that it logs."""
+
+    def address():
+        if process.poll() is not None:
+            raise RuntimeError(f"{command} ended:\n{log.read_text()}")
+        found = re.search(r"(?:page is at|Listening on).*?(127\.0\.0\.1:\d+)", log.read_text())
+        assert found
+        return found[1]
+
+    with log.open("w") as stderr, running(command, stderr=stderr) as process:
+        try:
+            yield eventually(address)
+        finally:
+            print(log.read_text())  # shown with a failure
+
+
 class Stack:
     def __init__(self, broker, folder, name, **kafka):
         self.broker, self.name = broker, name
-        self.listen = f"127.0.0.1:{free_port()}"
-        self.url = f"http://{self.listen}/"
         self.config = folder / "streamgas.yaml"
         settings = yaml.safe_load((COMPOSE / "streamgas.yaml").read_text())
         settings["input"]["topic"] = f"{name}-points"
         settings["kafka"].update(kafka, bootstrap_servers=broker)
-        settings.update(name=name, http={"listen": self.listen}, publish={"assignments": True})
+        settings.update(name=name, http={"listen": "127.0.0.1:0"}, publish={"assignments": True})
         self.config.write_text(yaml.safe_dump(settings))
 
     def producer(self):
         return running([sys.executable, COMPOSE / "produce_demo.py", self.config])
 
+    @contextmanager
     def daemon(self):
-        return running([*STREAMGAS, "run", "-c", self.config])
+        log = self.config.with_suffix(".log")
+        with server([*STREAMGAS, "run", "-c", self.config], log) as self.listen:
+            self.url = f"http://{self.listen}/"
+            yield
 
     def wait_for(self, path, code=200):
         """Return the path's body, once it answers with this status."""

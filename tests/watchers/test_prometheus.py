@@ -9,10 +9,9 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from support.kafka import free_port
 from support.programs import require
 from watchers.fetching import eventually, get, scrape
-from watchers.stack import ROOT, running
+from watchers.stack import ROOT, server
 
 RULES = ROOT / "deploy" / "prometheus"
 DASHBOARD = json.loads((ROOT / "deploy" / "grafana" / "dashboards" / "streamgas.json").read_text())
@@ -26,7 +25,7 @@ QUERIES = {
 @pytest.fixture(scope="module")
 def ask(stack, tmp_path_factory):
     """A function that calls the API of a Prometheus with the shipped settings, sped up."""
-    folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
+    folder = tmp_path_factory.mktemp("prometheus")
     settings = yaml.safe_load((RULES / "prometheus.yml").read_text())
     settings["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     settings["rule_files"] = [str(RULES / name) for name in settings["rule_files"]]
@@ -41,12 +40,13 @@ def ask(stack, tmp_path_factory):
     def has_seen_updates():
         assert ask("query", query="increase(streamgas_updates_total[1m]) > 2")["result"]
 
-    flags = {
-        "config.file": "prometheus.yml",
-        "storage.tsdb.path": ".",
-        "web.listen-address": address,
-    }
-    with running([require("prometheus"), *(f"--{k}={v}" for k, v in flags.items())], cwd=folder):
+    command = [
+        require("prometheus"),
+        f"--config.file={folder / 'prometheus.yml'}",
+        f"--storage.tsdb.path={folder / 'data'}",
+        "--web.listen-address=127.0.0.1:0",
+    ]
+    with server(command, folder / "log") as address:
         eventually(has_seen_updates)
         yield ask
 
