@@ -14,6 +14,8 @@ from streamgas.placement import Placement, place
 from streamgas.scaling import fit_frame
 from training.scenes import scene
 
+_NODE_COUNTS = (*[1024] * 8, 2048, 512, 256, 256, 128, 96, 64, 32)
+
 
 def noise_examples(seed: int) -> np.ndarray:
     _, placement, labels = _learn(seed)
@@ -35,7 +37,7 @@ def border_examples(seed: int, judge: Network | None) -> np.ndarray:
     settings, placement, labels = _learn(seed)
     terrain = map_terrain(placement.points, placement.owner, settings)
     rng, examples = np.random.default_rng(seed), []
-    stakes = 2 if labels.max() == 0 else 1  # finding structure in none is the worst mistake
+    stakes = 3 if labels.max() == 0 else 1  # finding structure in none is the worst mistake
 
     def record(measures: np.ndarray, small: np.ndarray, large: np.ndarray) -> float:
         apart = _apartness(labels[small], labels[large])
@@ -57,7 +59,8 @@ def _learn(seed: int) -> tuple[ModelSettings, Placement, np.ndarray]:
         "cosine" if kind == "topics" or (points.shape[1] > 9 and seed % 9 == 0) else "euclidean"
     )
     points = points + (metric == "cosine" and kind != "topics") * 3 * points.std()
-    settings = ModelSettings(metric=metric, max_nodes=1024 if seed % 5 else 256)
+    most_nodes = max(_NODE_COUNTS[seed % len(_NODE_COUNTS)], 6 * int(labels.max()))
+    settings = ModelSettings(metric=metric, max_nodes=most_nodes)
     learner = Learner(settings)
     learner.learn(points)
     snapshot = learner.snapshot()

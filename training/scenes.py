@@ -37,7 +37,7 @@ def scene(seed: int) -> tuple[str, np.ndarray, np.ndarray]:
 
 
 def structureless(rng: Generator, count: int) -> Parts:
-    width = int(rng.choice([1, 2, 2, 2, 3, 4, 6, 10, 20, 50, 150]))
+    width = int(rng.choice([1, 1, 2, 2, 2, 2, 3, 4, 6, 10, 20, 50, 150]))
     kind = rng.integers(6 if width in (2, 3) else 4)
     count = int(rng.integers(6000, 12288)) if rng.random() < 0.15 else count
     if kind == 0:
@@ -55,7 +55,8 @@ def mixture(rng: Generator, count: int) -> Parts:
     width = int(rng.choice([1, 2, 2, 2, 2, 2, 2, 3, 3, 4, 6, 10, 20, 40]))
     clusters = int(log_uniform(rng, 2, max(2.5, min(count / 35, 8 if width == 1 else 70))) + 0.5)
     variety = rng.choice([0, 0.15, 0.5])
-    separation = log_uniform(rng, 2.8, 6) + 0.2 * np.log(width)
+    detectable = 2.2 + 6 * np.sqrt(clusters / count) + 0.2 * np.log(width) + 0.7 * (width == 1)
+    separation = detectable * log_uniform(rng, 1, 2)
     plain = rng.random() < 0.5
     parts: Parts = []
     centres = np.zeros((0, width))
@@ -113,7 +114,7 @@ def jigsaw(rng: Generator, count: int) -> Parts:
 def ribbons(rng: Generator, count: int) -> Parts:
     """Curves that run side by side: rings, spirals, moons, waves or stripes."""
     clusters = int(rng.integers(2, max(3, min(count // 120, 6))))
-    kind, turns = rng.integers(5), rng.uniform(0.6, 2)
+    kind, turns = rng.choice([0, 0, 1, 1, 1, 2, 3, 4]), rng.uniform(0.6, 3)
     clusters = 2 if kind == 2 else clusters
     thickness, even = min(log_uniform(rng, 0.003, 0.4), rng.uniform(0.1, 0.25)), rng.random() < 0.25
     soft, length, swing = rng.random() < 0.6, rng.uniform(3, 12), rng.uniform(0, 1)
@@ -132,7 +133,7 @@ def ribbons(rng: Generator, count: int) -> Parts:
             wave = swing * np.sin(turns * angle) if kind == 3 else 0 * along
             line = np.column_stack([length * along, wave + 1.2 * number])
         parts.append(thicken(rng, line, thickness, soft))
-    if max(_spacing(part) for part in parts) > 0.45:  # too sparse for anyone to tell
+    if max(_spacing(part) for part in parts) > 0.5:  # too sparse for anyone to tell
         return ribbons(rng, count + 20)
     return parts
 
@@ -236,10 +237,10 @@ def nestled(rng: Generator, count: int) -> Parts:
 
 
 LAYOUTS: dict[Callable[[Generator, int], Parts], float] = {
-    structureless: 4,
-    mixture: 6,
+    structureless: 4.5,
+    mixture: 7,
     jigsaw: 5,
-    ribbons: 3,
+    ribbons: 3.5,
     core_and_cloud: 1.2,
     nestled: 0.6,
     measurements: 2.5,

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -38,6 +39,11 @@ class StreamClusterer(Parameters):
     _model: Model | None = None
     _settings_changed = False
     _supervised = False  # River's pipelines ask
+
+    def __new__(cls, **settings: Any) -> Self:
+        if river := sys.modules.get("river.base"):  # its pipelines take only its own classes
+            river.Clusterer.register(cls)
+        return super().__new__(cls)
 
     def partial_fit(self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None) -> Self:
         """Learn rows of an array or data frame, or strings under `metric="edit"`.
@@ -137,6 +143,10 @@ class StreamClusterer(Parameters):
         if (features := self._fitted().features) is None:
             raise AttributeError("The points came without feature names.")
         return np.array(features, dtype=object)
+
+    def clone(self, new_params: Mapping[str, Any] | None = None, **_: Any) -> Self:
+        """Return a model with these settings that has learned nothing, as River does."""
+        return type(self)(**self.get_params() | dict(new_params or {}))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _DEFAULTS}

@@ -31,6 +31,11 @@ class Frame:
     def is_spherical(self) -> bool:
         return self.metric in ("cosine", "haversine")
 
+    @property
+    def grain(self) -> np.ndarray:
+        """By how much equal values may differ, in each column, after time spent in frames."""
+        return 1e-5 * self.knee / self.gain
+
     def encode(self, points: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Return C-contiguous points as float32 in this space. Centring comes before narrowing."""
         if out is None:
@@ -63,8 +68,8 @@ class Frame:
     def differs_from(self, other: "Frame") -> bool:
         """Tell whether the two differ by more than sampling would explain."""
         stretch = np.log(self.gain / self.knee * other.knee / other.gain)
-        shift = (self.centre - other.centre) / self.knee * np.maximum(self.gain / 4, 1)
-        return bool((np.abs(stretch) > 0.3).any() or (np.abs(shift) > 0.5).any())
+        shift = (self.centre - other.centre) * self.gain / self.knee
+        return bool((np.abs(stretch) > 0.3).any() or (np.abs(shift) > 2).any())
 
     def coordinates(self, points: np.ndarray) -> np.ndarray:
         """Return points as `streamgas.hierarchy` measures them under this metric."""
@@ -79,9 +84,7 @@ class Frame:
 
     def rounded(self, points: np.ndarray) -> np.ndarray:
         """Drop the digits that float32 never held, which would only lengthen messages."""
-        grain = (
-            np.full(points.shape[1], 1e-6) if self.is_spherical else 1e-7 * self.knee / self.gain
-        )
+        grain = np.full(points.shape[1], 1e-6) if self.is_spherical else self.grain / 100
         factor = 10.0 ** np.clip(np.ceil(-np.log10(grain)), -30, 200)
         return np.rint(points * factor) / factor
 

@@ -105,7 +105,8 @@ def _on_one_clock(
 
 
 def _on_one_scale(shards: list[Any], settings: ModelSettings) -> list[Snapshot]:
-    frame = fit_frame(np.vstack([s.frame.decode(s.sample.points) for s in shards]), settings)
+    points = np.vstack([shard.frame.decode(shard.sample.points) for shard in shards])
+    frame = fit_frame(points, settings, np.max([shard.frame.grain for shard in shards], axis=0))
     return [
         replace(
             shard,

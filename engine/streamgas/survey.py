@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamgas.density import DensityTree, link_by_density
-from streamgas.drift import in_silent_cluster, steady_count
+from streamgas.drift import find_change, outlived
 from streamgas.frame import Frame
 from streamgas.graph import NOISE, ClusterGraph
 from streamgas.placement import Placement, place
@@ -47,9 +47,9 @@ def _survey_vectors(
     snapshot: Snapshot, gas_frame: Frame, settings: ModelSettings, previous: ClusterGraph | None
 ) -> Survey:
     sample = snapshot.sample
-    steady, drift = steady_count(sample.points, settings)
+    change = find_change(sample.points, settings)
     if settings.half_life == "auto":
-        sample = sample.take(slice(steady))
+        sample = sample.take(slice(change.steady_count))
     points = gas_frame.decode(sample.points)
 
     def link(frame: Frame) -> tuple[Placement, DensityTree]:
@@ -61,11 +61,11 @@ def _survey_vectors(
         return placement, link_by_density(placement, before, trust, settings)
 
     # The clusters tell more than the columns did: their shape, and which have fallen silent.
-    frame = fit_frame(points, settings)
+    frame = fit_frame(points, settings, gas_frame.grain)
     placement, found = link(frame)
     labels = found.clusters[placement.owner]
     refined = refine_frame(frame, placement.points, labels) if settings.scales_itself else frame
-    current = ~in_silent_cluster(labels, sample, settings)
+    current = ~outlived(labels, sample, change.in_turns, settings)
     if refined is not frame or not current.all():
         points, sample = points[current], sample.take(current)
         placement, found = link(refined)
@@ -80,6 +80,6 @@ def _survey_vectors(
         count=int(found.clusters.max()) + 1,
         points=points,
         fit_error=float(placement.distance.mean()) * refined.unit,
-        drift=drift,
+        drift=change.drift,
         memory_points=int(sample.age[-1]) + 1,
     )

@@ -130,6 +130,24 @@ def test_latencies_at_different_orders_of_magnitude_are_told_apart(seed):
     assert agreement(np.exp(logs), labels) > 0.95
 
 
+@pytest.mark.parametrize("width", [6, 20, 60])
+def test_columns_that_part_the_clusters_do_not_drown_in_those_that_do_not(width):
+    centres = np.pad([(0, 0), (10, 0), (0, 10)], ((0, 0), (0, width - 2)))
+    assert agreement(*blobs(np.random.default_rng(0), centres, 3000)) > 0.97
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("max_nodes", [16, 64, 128, 4096])
+def test_any_size_of_gas_finds_plain_blobs(max_nodes, metric):
+    points, labels = blobs(np.random.default_rng(0), [(0, 0), (20, 0), (200, 0), (200, 30)], 20_000)
+    assert agreement(points, labels, max_nodes=max_nodes, metric=metric) > 0.99
+
+
+def test_handwritten_digits_are_told_apart():
+    points, labels = datasets.load_digits(return_X_y=True)
+    assert adjusted_rand_score(labels, StreamClusterer().fit_predict(points)) > 0.6
+
+
 def test_cosine_sees_direction_and_not_length():
     rng = np.random.default_rng(0)
     points, labels = blobs(rng, rng.normal(size=(6, 128)), 5000)

@@ -148,3 +148,24 @@ def test_a_cluster_tells_what_it_is():
     assert small["age"] == 2000
     assert [trait["feature"] for trait in small["distinctive"]] == ["price"]
     assert labels[small["examples"]].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("run", [300, 1000, 5000])
+def test_sources_that_take_turns_are_not_mistaken_for_drift(run):
+    rng = np.random.default_rng(0)
+    model = StreamClusterer()
+
+    def turns(count):
+        return (blobs(rng, [TRIANGLE[turn % 3]], run)[0] for turn in range(count))
+
+    follow(model, [np.vstack(list(turns(12)))])
+    update, events = follow(model, turns(9))
+    assert len(update.clusters) == 3
+    assert events == []
+
+
+def test_a_backlog_read_partition_by_partition_is_ordered_by_its_timestamps():
+    points, labels = blobs(np.random.default_rng(0), TRIANGLE, 30_000)
+    order = np.argsort(labels, kind="stable")
+    update = StreamClusterer().partial_fit(points[order], times=order).recluster()
+    assert len(update.clusters) == 3

@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamgas.sample import luck_of
+from streamgas.scaling import TABLE_WIDTH
 
 _MOST_COLUMNS = 40
 _TIE = 1e-5  # of the widest column's spread
 _LEAST_GRID_VALUES = 7
-_TABLE_WIDTH = 5
 _COMMON = 0.1
 
 
@@ -27,7 +27,7 @@ def dither(points: np.ndarray) -> np.ndarray:
         if len(starts) >= _LEAST_GRID_VALUES:
             room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
             steps[j] = np.median(np.repeat(room, counts))
-        if len(columns) >= _TABLE_WIDTH and counts.max() > _COMMON * columns.shape[1]:
+        if len(columns) >= TABLE_WIDTH and counts.max() > _COMMON * columns.shape[1]:
             steps[j] = max(steps[j], columns[j].std())
     return points + steps * _even_noise(points.shape)
 

@@ -12,7 +12,8 @@ from streamgas.density.tree import components, grow_tree
 from streamgas.placement import Placement
 from streamgas.settings import ModelSettings
 
-_LOYALTY = 2.5  # log odds in favour of the last update's borders, so that doubt makes no events
+# Log odds in favour of the last update, so that doubt makes no events.
+_STAY_APART, _STAY_TOGETHER = 2.5, 1.25
 _CLUMP = 0.5  # of the noise's spacing
 
 
@@ -30,7 +31,7 @@ def link_by_density(
     terrain = map_terrain(placement.points, placement.owner, settings)
     before = np.unique(np.append(before, -1), return_inverse=True)[1][placement.owner]
     leaf_count, used = len(terrain.leaves), terrain.leaf_of >= 0
-    judge = _judge(before, trust * _LOYALTY)
+    judge = _judge(before, trust)
     merges, borders = merge(terrain.web, terrain.leaf_of, leaf_count, terrain.least_size, judge)
 
     group = components(merges, leaf_count)
@@ -54,7 +55,7 @@ def link_by_density(
     return DensityTree(clusters, reach, terrain.leaves[stays], tree)
 
 
-def _judge(before: np.ndarray, loyalty: float) -> Judge:
+def _judge(before: np.ndarray, trust: float) -> Judge:
     """`before` numbers each point's last cluster from 1, with 0 for none."""
     network, kinds = trained("border"), int(before.max()) + 1
 
@@ -65,6 +66,7 @@ def _judge(before: np.ndarray, loyalty: float) -> Judge:
         left = np.bincount(before[small], minlength=kinds)[1:] / len(small)
         right = np.bincount(before[large], minlength=kinds)[1:] / len(large)
         together = left @ right
-        return odds + loyalty * float(left.sum() * right.sum() - 2 * together)
+        apart = left.sum() * right.sum() - together
+        return odds + trust * float(_STAY_APART * apart - _STAY_TOGETHER * together)
 
     return judge

@@ -113,6 +113,7 @@ class Gas(ABC):
             and np.isposinf(graph.utility[~live]).all()
             and not graph.error[~live].any()
             and (graph.counters >= 0).all()
+            and (graph.example_at < self.seen).all()
             and graph.levels[WEIGHT] >= 1
             and self.reservoir.count <= room
             and np.isfinite(self.reservoir.points[: self.reservoir.count]).all()

@@ -74,7 +74,8 @@ class VectorGas(Gas):
     def _refit_frame(self, always: bool = False) -> None:
         old, sampled = self.frame, self.reservoir.points[: self.reservoir.count]
         if not old.is_spherical:
-            new = fit_frame(old.decode(sampled[:: len(sampled) // 1024 + 1]), self.settings)
+            some = old.decode(sampled[:: len(sampled) // _frame_points(self.width) + 1])
+            new = fit_frame(some, self.settings, old.grain)
             if always or new.differs_from(old):
                 self.frame, live = new, self.graph.ids != NO_NODE
                 sampled[:] = new.carry(sampled, old)
@@ -84,6 +85,11 @@ class VectorGas(Gas):
     def _node_arrays(self) -> dict[str, np.ndarray]:
         fields = self.nodes._asdict()
         return {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+
+
+def _frame_points(width: int) -> int:
+    """The gas needs only a rough scale, and must not spend long on it."""
+    return min(max(2**14 // width, 256), 1024)
 
 
 def kernels_are_cached() -> bool:
