@@ -69,7 +69,7 @@ model:                              # docs/methods.md helps to choose a metric a
 
   # For linkage: chameleon.
   chameleon_neighbours: 10          # nearest nodes joined in its graph (k)
-  chameleon_alpha: 2                # the weight of closeness against interconnectivity
+  chameleon_alpha: 3                # the weight of closeness against interconnectivity
   chameleon_min_interconnectivity: 0
   chameleon_min_closeness: 0
 

@@ -22,6 +22,7 @@ from streamgasd.errors import UsageError
 from streamgasd.suggest import listing
 
 if TYPE_CHECKING:
+    from streamgasd.decoding.uniform import UniformJson
     from streamgasd.settings import InputSettings
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ class Decoder:
         self._parse: Callable[[bytes], Any] = parse_json
         self._layout: Layout | None = None
         self._typed: TypedJson | None = None
+        self._uniform: UniformJson | None = None
         if settings.schema_registry:
             from streamgasd.decoding.avro import AvroReader
 
@@ -135,6 +137,10 @@ class Decoder:
         if self._settings.format == "json":
             with suppress(ValueError):
                 self._typed = TypedJson(layout, self._id_path, self._time_path)
+                if not any(names):
+                    from streamgasd.decoding.uniform import UniformJson  # loads numba
+
+                    self._uniform = UniformJson(layout)
 
     def _items(self, value: bytes | None) -> tuple[list[Any], bool]:
         return split_points(self._parse(limits.payload(value)), self._strings)
@@ -153,6 +159,8 @@ class Decoder:
         if self._typed is None:
             each = {index: self._decode_other(value, layout) for index, value in enumerate(values)}
             return self._take([], layout), each
+        if self._uniform and (matrix := self._uniform.read(values)) is not None:
+            return Points(matrix), {}
         rows: list[Any] = []
         others: dict[int, Message | Rejection] = {}
         remaining = iter(limits.screened(values, nests=layout.objects))

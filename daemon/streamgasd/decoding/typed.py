@@ -36,7 +36,9 @@ class TypedJson:
             wanted += [(id_path, _ID)] if id_path else []
             wanted += [(time_path, float | str)] if time_path else []
             row, attributes = _record(wanted)
-            self._features = attrgetter(*(attributes[field.path] for field in layout.fields))
+            # Flat records of features alone are packed as they are, which is quicker.
+            if id_path or time_path or any(len(field.path) > 1 for field in layout.fields):
+                self._features = attrgetter(*(attributes[field.path] for field in layout.fields))
             self._id = attrgetter(attributes[id_path]) if id_path else None
             self._time = attrgetter(attributes[time_path]) if time_path else None
         elif time_path:
@@ -48,7 +50,10 @@ class TypedJson:
         self.many = msgspec.json.Decoder(rows).decode
         sizes = [field.size for field in layout.fields] if layout.objects else [layout.width]
         zeros = [0.0 if size is None else [0.0] * size for size in sizes]
-        self._matrix = _MatrixMaker(zeros[0] if len(zeros) == 1 else zeros)
+        if layout.objects and self._features is None:
+            self._matrix = _MatrixMaker(row(*zeros))
+        else:
+            self._matrix = _MatrixMaker(zeros[0] if len(zeros) == 1 else zeros)
 
     def points(self, rows: Sequence[Any]) -> Points:
         numbers = list(map(self._features, rows)) if self._features else rows
