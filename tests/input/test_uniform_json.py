@@ -20,7 +20,7 @@ def test_numbers_as_producers_write_them_are_read_exactly(form):
     rng = np.random.default_rng(0)
     numbers = rng.choice([-1, 1], 50_000) * 10 ** rng.uniform(-3, 11, 50_000)
     texts = list(map(form.format, numbers.tolist()))
-    matrix = ONE.read([f"[{text}]".encode() for text in texts])
+    matrix, _ = ONE.read([f"[{text}]".encode() for text in texts])
     assert matrix.ravel().tolist() == list(map(float, texts))
 
 
@@ -30,8 +30,8 @@ def test_a_number_close_to_a_tie_is_right_or_left_to_the_parser():
     for _ in range(5000):
         tie = 2**53 + 2 * rng.randrange(2**40) + 1
         text = f"{tie * 1000 + rng.choice([-1, 0, 1])}e-3"
-        if (matrix := ONE.read([f"[{text}]".encode()])) is not None:
-            assert matrix[0, 0] == float(text)
+        if (found := ONE.read([f"[{text}]".encode()])) is not None:
+            assert found[0][0, 0] == float(text)
             read += 1
     assert read > 2500
 
@@ -42,15 +42,15 @@ def test_whatever_it_reads_a_parser_reads_the_same():
     read = 0
     for _ in range(60_000):
         text = f"[{''.join(rng.choices(pieces, k=rng.randint(0, 6)))}]"
-        if (matrix := ONE.read([text.encode()])) is not None:
-            assert matrix.tolist() == [list(map(float, json.loads(text)))], text
+        if (found := ONE.read([text.encode()])) is not None:
+            assert found[0].tolist() == [list(map(float, json.loads(text)))], text
             read += 1
     assert read > 1000
 
 
 def test_objects_match_with_any_spacing_but_only_their_own_keys():
     messages = [b'{"a b":1,"v":[2,3]}', b'{ "a b" : 4 ,\n"v": [ 5, 6 ] }\r\n']
-    assert OBJECT.read(messages).tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert OBJECT.read(messages)[0].tolist() == [[1, 2, 3], [4, 5, 6]]
     assert OBJECT.read([b'{"a  b":1,"v":[2,3]}']) is None
 
 
@@ -66,4 +66,16 @@ def test_objects_match_with_any_spacing_but_only_their_own_keys():
     ids=["split", "end mark", "end mark and empty", "tombstone", "large"],
 )
 def test_no_message_passes_on_the_strength_of_another(rest):
-    assert PAIR.read([b"[10.5, 20.5]", *rest]) is None
+    good = [b"[10.5, 20.5]"] * 50
+    found = PAIR.read([*good, *rest, *good])
+    if found is not None:
+        assert found[0].tolist() == [[10.5, 20.5]] * 100
+        assert found[1] == list(range(50, 50 + len(rest)))
+
+
+def test_a_few_odd_messages_leave_the_rest_on_the_fast_way_and_all_in_order(make_decoder):
+    messages = [b"[%d, 0.5]" % index for index in range(200)]
+    messages[0], messages[70], messages[199] = b"[0, 5e-300]", b"[70,", b"[[199, 1], [200, 1]]"
+    assert PAIR.read(messages)[1] == [0, 70, 199]
+    decoded = make_decoder(messages).decode(messages)
+    assert decoded.points[:, 0].tolist() == [*range(70), *range(71, 201)]

@@ -159,8 +159,9 @@ class Decoder:
         if self._typed is None:
             each = {index: self._decode_other(value, layout) for index, value in enumerate(values)}
             return self._take([], layout), each
-        if self._uniform and (matrix := self._uniform.read(values)) is not None:
-            return Points(matrix), {}
+        if self._uniform and (found := self._uniform.read(values)):
+            matrix, missed = found
+            return Points(matrix), {i: self._decode_other(values[i], layout) for i in missed}
         rows: list[Any] = []
         others: dict[int, Message | Rejection] = {}
         remaining = iter(limits.screened(values, nests=layout.objects))

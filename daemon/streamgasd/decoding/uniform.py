@@ -2,7 +2,7 @@
 
 A parser spends most of its time making Python floats, and holds the GIL meanwhile. This matches
 messages against the layout's punctuation, such as `{"x":#,"y":#}`, and writes the numbers straight
-into a matrix. It judges nothing: at the first surprise it gives the whole batch up to the parsers.
+into a matrix. It judges nothing: a message with any surprise in it is left to the parsers.
 """
 
 import json
@@ -49,23 +49,19 @@ class UniformJson:
                 value = [chr(_NUMBER)] if field.size is None else _vector(field.size)
                 tokens += ["," if tokens else "{", json.dumps(field.name), ":", *value]
             tokens.append("}")
-        self._pattern = chr(_SPACE).join([*tokens, chr(_END)]).encode()
+        self._pattern = np.frombuffer(chr(_SPACE).join([*tokens, ""]).encode(), np.uint8)
 
-    def read(self, values: Sequence[Any]) -> np.ndarray | None:
-        """Return one row for each message, or None unless every message matches."""
-        # The first is tried alone, so that a stream of another kind pays next to nothing.
-        return None if self._match(values[:1]) is None else self._match(values)
-
-    def _match(self, values: Sequence[Any]) -> np.ndarray | None:
+    def read(self, values: Sequence[Any]) -> tuple[np.ndarray, list[int]] | None:
+        """Return the matching messages' rows and the others' indices; None if those are many."""
         try:
             text = bytes([_END]).join([*values, b""])
         except TypeError:  # a tombstone
             return None
         if len(text) < 2 * self._width * len(values):
             return None
-        matrix = np.empty((len(values), self._width))
-        as_bytes = [np.frombuffer(each, np.uint8) for each in (text, self._pattern)]
-        return matrix if _match(as_bytes[0], as_bytes[1], matrix) else None
+        matrix, missed = np.empty((len(values), self._width)), np.empty(len(values) // 32, np.int64)
+        misses = _match_all(np.frombuffer(text, np.uint8), self._pattern, matrix, missed)
+        return None if misses < 0 else (matrix[: len(values) - misses], missed[:misses].tolist())
 
 
 def _vector(size: int) -> list[str]:
@@ -73,31 +69,49 @@ def _vector(size: int) -> list[str]:
 
 
 @_kernel
-def _match(text: np.ndarray, pattern: np.ndarray, matrix: np.ndarray) -> bool:
-    """Only the pattern's last byte matches an end mark, so no read passes the final one.
+def _match_all(
+    text: np.ndarray, pattern: np.ndarray, matrix: np.ndarray, missed: np.ndarray
+) -> int:
+    """Return how many messages do not match, or -1 to give up.
 
-    A mark inside a message leaves text over: no message can borrow from its neighbour.
+    Nothing matches an end mark, so each message uses up one, and no read passes the last. A mark
+    inside a message leaves text over: no message can borrow from its neighbour.
     """
-    at = np.uint64(0)
-    for row in range(len(matrix)):
-        start, column = at, 0
-        for wanted in pattern:
-            if wanted == _SPACE:
-                while text[at] <= _BLANK and (_WHITE_SPACE >> text[at]) & 1:
-                    at += _ONE
-            elif wanted == _NUMBER:
-                number, at = _number(text, at)
-                if np.isnan(number):
-                    return False
-                matrix[row, column] = number
-                column += 1
-            elif wanted == text[at]:
+    at, misses = np.uint64(0), 0
+    for index in range(len(matrix)):
+        start = at
+        matches, at = _match(text, at, pattern, matrix, index - misses)
+        if not matches or text[at] != _END or at - start > MAX_MESSAGE_BYTES:
+            if misses == len(missed):
+                return -1
+            missed[misses] = index
+            misses += 1
+            while text[at] != _END:
                 at += _ONE
-            else:
-                return False
-        if at - start > MAX_MESSAGE_BYTES:
-            return False
-    return bool(at == len(text))
+        at += _ONE
+    return misses if at == len(text) else -1
+
+
+@_inlined
+def _match(
+    text: np.ndarray, at: Any, pattern: np.ndarray, matrix: np.ndarray, row: int
+) -> tuple[bool, Any]:
+    column = 0
+    for wanted in pattern:
+        if wanted == _SPACE:
+            while text[at] <= _BLANK and (_WHITE_SPACE >> text[at]) & 1:
+                at += _ONE
+        elif wanted == _NUMBER:
+            number, at = _number(text, at)
+            if np.isnan(number):
+                return False, at
+            matrix[row, column] = number
+            column += 1
+        elif wanted == text[at]:
+            at += _ONE
+        else:
+            return False, at
+    return True, at
 
 
 @_inlined
