@@ -25,7 +25,7 @@ _ONE, _TEN = np.uint64(1), np.uint64(10)  # unsigned, an index needs no check fo
 
 # Not the engine's options: its fast math would undo the exact rounding. Nothing is allocated.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-_inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_inlined = njit(forceinline=True, **_OPTIONS)
 
 
 def _kernel(function: Callable[..., Any]) -> Any:
