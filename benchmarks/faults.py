@@ -11,10 +11,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from benchmarks.report import Row, main
 from tests.support.audit import Load, audit
 from tests.support.deployment import CLIENTS, Deployment, Replica, blobs
 from tests.support.kafka import Broker
+
+from benchmarks.report import Row, main
 
 OWNED = "streamgas_shards_owned"
 

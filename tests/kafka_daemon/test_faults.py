@@ -31,16 +31,16 @@ def test_kills_and_a_broker_restart_lose_nothing_and_repeat_nothing(deploy, clie
     daemon = deploy(2, own_broker.address, publish={"assignments": True, "interval": "50ms"})
     chance = random.Random(0)
     with Load(daemon, per_second=1000) as load:
-        for _ in range(2):
+        for restart in (False, True, False):
+            if daemon.replicas:
+                time.sleep(chance.uniform(0, 0.1))
+                daemon.replicas[-1].kill()
             replica = daemon.start()
             make_progress(daemon)
-            time.sleep(chance.uniform(0, 0.1))
-            replica.kill()
-        replica = daemon.start()
-        make_progress(daemon)
-        own_broker.stop()
-        own_broker.start()
-        make_progress(daemon)
+            if restart:
+                own_broker.stop()
+                own_broker.start()
+                make_progress(daemon)
     audit(daemon, load)
     replica.stop()
 

@@ -17,19 +17,18 @@ import numpy as np
 import yaml
 from confluent_kafka import (
     OFFSET_BEGINNING,
+    OFFSET_END,
     Consumer,
-    IsolationLevel,
     KafkaException,
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from .kafka import free_port
 
 CLIENTS = ("kafka-python", "confluent-kafka")
 CENTRES = np.array([[0.0, 0.0], [30.0, 0.0], [0.0, 30.0], [30.0, 30.0]])
-LATEST, COMMITTED = OffsetSpec.latest(), IsolationLevel.READ_COMMITTED
 PATIENCE = 120  # seconds; it has to cover a cold compile on a busy machine
 
 
@@ -118,7 +117,7 @@ class Replica:
 class Deployment:
     """Keywords are sections of the configuration. With `partitions=0` there is no input topic."""
 
-    def __init__(self, address, folder, partitions=1, login=None, **sections):
+    def __init__(self, address, folder, partitions=1, **sections):
         self.name = f"t{secrets.token_hex(4)}"
         self.topic = sections.get("input", {}).get("topic", f"{self.name}-points")
         self.folder = Path(folder)
@@ -126,10 +125,12 @@ class Deployment:
         self.address = address
         self.replicas = []
         self.sent = 0
-        self._client = {"bootstrap.servers": address, "log_level": 0} | (login or {})
-        self._client["reconnect.backoff.max.ms"] = 200
+        self._client = {"bootstrap.servers": address, "log_level": 0}
+        self._client |= {"reconnect.backoff.max.ms": 200, "metadata.recovery.strategy": "none"}
         self.admin = AdminClient(self._client)
-        self.producer = Producer(self._client | {"enable.idempotence": True, "linger.ms": 20})
+        settings = {"enable.idempotence": True, "linger.ms": 20, "delivery.report.only.error": True}
+        settings["queue.buffering.max.messages"] = 0
+        self.producer = Producer(self._client | settings)
         self._readers = {}
         self.settings = {
             "name": self.name,
@@ -186,8 +187,6 @@ class Deployment:
         messages = messages.tolist() if isinstance(messages, np.ndarray) else messages
         for message, partition in zip(messages, itertools.cycle(partitions)):
             value = message if isinstance(message, bytes | None) else json.dumps(message)
-            while len(self.producer) > 50_000:
-                self.producer.poll(0.1)
             self.producer.produce(self.topic, value, str(self.sent), int(partition))
             self.sent += 1
         assert not flush or self.producer.flush(PATIENCE) == 0
@@ -201,15 +200,14 @@ class Deployment:
             self._readers[suffix] = (self._from_the_start(topic, partitions), [])
         consumer, records = self._readers[suffix]
         with suppress(KafkaException):  # the broker may have only just come back
-            places = {
-                TopicPartition(topic, each.partition): LATEST for each in consumer.assignment()
-            }
-            found = self.admin.list_offsets(places, isolation_level=COMMITTED, request_timeout=2)
-            ends = [found[place].result().offset for place in places]
+            places = [
+                TopicPartition(topic, at.partition, OFFSET_END) for at in consumer.assignment()
+            ]
+            ends = [end.offset for end in consumer.offsets_for_times(places, 2)]
 
             def caught_up():
                 records.extend(each for each in consumer.consume(100_000, 0.02) if not each.error())
-                reached = consumer.position(list(places))
+                reached = consumer.position(places)
                 return all(max(at.offset, 0) >= end for at, end in zip(reached, ends, strict=True))
 
             eventually(caught_up, pause=0)

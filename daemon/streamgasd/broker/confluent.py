@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -38,9 +37,9 @@ _SILENT = logging.Logger("librdkafka", logging.CRITICAL + 1)
 class ConfluentClient(Client):
     def __init__(self, settings: KafkaSettings, group: str) -> None:
         super().__init__(settings, group)
-        self._login_failed = False
+        self._askers: dict[str, Consumer] = {}  # consumers that read nothing
         self._admin = self._open(administration.AdminClient, {})
-        self._answer(self._admin.describe_cluster(), min(settings.timeout, 5))
+        self._answer(self._admin.describe_cluster(), min(settings.timeout, 10))
 
     @staticmethod
     def option_problems(options: Mapping[str, Any]) -> Iterator[str]:
@@ -77,16 +76,17 @@ class ConfluentClient(Client):
     def offsets(self, topic: str, partitions: Collection[int], mark: Mark) -> Offsets:
         if not partitions:
             return {}
-        specs, levels = administration.OffsetSpec, confluent_kafka.IsolationLevel
-        if isinstance(mark, int):
-            spec = specs.for_timestamp(mark)
-        else:
-            spec = specs.earliest() if mark == "first" else specs.latest()
-        futures = self._admin.list_offsets(
-            {TopicPartition(topic, each): spec for each in partitions},
-            isolation_level=levels.READ_COMMITTED if mark == "stable" else levels.READ_UNCOMMITTED,
-        )
-        return {place.partition: self._answer(each).offset for place, each in futures.items()}
+        # The administrative call is refused once a partition has ever changed its leader.
+        named = {"first": confluent_kafka.OFFSET_BEGINNING}
+        at = mark if isinstance(mark, int) else named.get(mark, confluent_kafka.OFFSET_END)
+        asker = self._asker("read_uncommitted" if mark == "end" else "read_committed")
+        with self.translated(topic):
+            places = [TopicPartition(topic, each, at) for each in partitions]
+            places = asker.offsets_for_times(places, self.settings.timeout)
+            asker.poll(0)  # empties its queue of errors and log lines
+            for error in filter(None, (place.error for place in places)):
+                raise KafkaException(error)
+        return {place.partition: place.offset for place in places}
 
     def members(self) -> dict[str, set[int]]:
         future = self._admin.describe_consumer_groups([self.group])[self.group]
@@ -140,10 +140,9 @@ class ConfluentClient(Client):
 
         return poll
 
-    @cached_property
     def group_metadata(self) -> Any:
         """The group's name, in the form that a transaction takes it."""
-        return self._consumer({}).consumer_group_metadata()
+        return self._asker("read_committed").consumer_group_metadata()
 
     def commit_offsets(self, places: list[TopicPartition]) -> None:
         request = confluent_kafka.ConsumerGroupTopicPartitions(self.group, places)
@@ -164,8 +163,8 @@ class ConfluentClient(Client):
             if not isinstance(cause, KafkaException):
                 raise
             error = cause.args[0]
-            if self._login_failed:
-                raise security.login_refused(self.settings) from None
+            if error.code() == KafkaError._AUTHENTICATION:  # its text can quote a token
+                raise BrokerError("SASL authentication failed.") from None
             if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
                 raise OffsetOutOfRange(error.str()) from None
             if error.code() == KafkaError._INVALID_ARG:
@@ -176,18 +175,19 @@ class ConfluentClient(Client):
         self, future: Future[Any], seconds: float = 0, allowed: int = 0, about: str = ""
     ) -> Any:
         """Wait for an administrative call. The `allowed` error gives None."""
-        deadline = time.monotonic() + (seconds or self.settings.timeout)
-        while not wait([future], 0.05).done:
-            self._admin.poll(0)  # runs the error callback
-            if self._login_failed:
-                raise security.login_refused(self.settings)
-            if time.monotonic() > deadline:
-                raise BrokerError(NO_ANSWER)
+        if not wait([future], seconds or self.settings.timeout).done:
+            raise BrokerError(NO_ANSWER)
+        self._admin.poll(0)  # empties its queue of errors and log lines
         error = future.exception()
         if isinstance(error, KafkaException) and error.args[0].code() == allowed:
             return None
         with self.translated(about):
             return future.result()
+
+    def _asker(self, isolation: str) -> Consumer:
+        if isolation not in self._askers:
+            self._askers[isolation] = self._consumer({"isolation.level": isolation})
+        return self._askers[isolation]
 
     def _consumer(self, config: dict[str, Any]) -> Consumer:
         consumer = self._open(Consumer, {"group.id": self.group} | config)
@@ -198,7 +198,6 @@ class ConfluentClient(Client):
         config = tuning(self.settings) | _credentials(self.settings) | specific
         config |= {
             "bootstrap.servers": ",".join(self.settings.bootstrap_servers),
-            "error_cb": self._note_error,
             # Starting over by itself loses the group's coordinator. We start over in its place.
             "metadata.recovery.strategy": "none",
             "log_level": 0,
@@ -206,11 +205,6 @@ class ConfluentClient(Client):
         }
         with self.translated():
             return kind(config | self.settings.options)
-
-    def _note_error(self, error: KafkaError) -> None:
-        # A broker that goes down in the middle of a login gives the same code.
-        if error.code() == KafkaError._AUTHENTICATION and "transport" not in error.str().lower():
-            self._login_failed = True
 
 
 class _Fetched:
@@ -297,7 +291,7 @@ class _Writer:
             if places and self._transactional:
                 # This one can hang, whatever its timeout says.
                 send = producer.send_offsets_to_transaction
-                within(timeout, lambda: send(places, client.group_metadata, timeout))
+                within(timeout, lambda: send(places, client.group_metadata(), timeout))
             elif places:
                 client.commit_offsets(places)
             if self._transactional:

@@ -149,7 +149,7 @@ class KafkaPythonClient(Client):
         self.call(consumer.partitions_for_topic, topic)  # else its first join hands out nothing
 
         def poll() -> None:
-            with _translated(self.settings):
+            with _translated():
                 consumer.poll(timeout_ms=250)
 
         return poll
@@ -158,7 +158,7 @@ class KafkaPythonClient(Client):
         self.call(self._admin.alter_group_offsets, self.group, offsets)
 
     def call(self, action: Callable[..., T], *args: Any, **keywords: Any) -> T:
-        with _translated(self.settings):
+        with _translated():
             return within(self.settings.timeout, lambda: action(*args, **keywords))
 
     def _open(self, kind: Any, **specific: Any) -> Any:
@@ -170,7 +170,7 @@ class KafkaPythonClient(Client):
 
         config = _config(self.settings, specific) | {"kafka_client": network}
         try:
-            with _translated(self.settings):
+            with _translated():
                 opened = kind(**{key: config[key] for key in config if key in kind.DEFAULT_CONFIG})
         except BaseException:
             for each in networks:  # a constructor that fails leaves its thread running
@@ -203,22 +203,21 @@ class _Fetched:
 class _Reader:
     def __init__(self, client: KafkaPythonClient, consumer: KafkaConsumer, topic: str) -> None:
         self._client, self._consumer, self._topic = client, consumer, topic
-        self._settings = client.settings
 
     def seek(self, offsets: Offsets) -> None:
         places = {TopicPartition(self._topic, each): offset for each, offset in offsets.items()}
-        with _translated(self._settings):
+        with _translated():
             if places:
                 self._consumer.assign(list(places))
             for place, offset in places.items():
                 self._consumer.seek(place, offset)
 
     def poll(self, seconds: float, limit: int) -> _Fetched:
-        with _translated(self._settings):
+        with _translated():
             return _Fetched(self._consumer.poll(seconds * 1000, limit))
 
     def positions(self) -> Offsets:
-        with _translated(self._settings):
+        with _translated():
             known = {
                 place.partition: self._consumer.position(place, timeout_ms=0)
                 for place in self._consumer.assignment()
@@ -238,7 +237,7 @@ class _Writer:
 
     def write(self, outputs: Iterable[Output], consumed: tuple[str, Offsets] | None = None) -> None:
         client, producer = self._client, self._producer
-        with _translated(client.settings):
+        with _translated():
             if self._transactional:
                 producer.begin_transaction()
             receipts = []
@@ -270,24 +269,29 @@ class _Tokens(AbstractTokenProvider):
         return self._sasl.extensions
 
 
+def sasl_config(sasl: SaslSettings) -> dict[str, Any]:
+    if sasl.mechanism == "OAUTHBEARER":
+        return {"sasl_mechanism": sasl.mechanism, "sasl_oauth_token_provider": _Tokens(sasl)}
+    return {
+        "sasl_mechanism": sasl.mechanism,
+        "sasl_plain_username": sasl.username,
+        "sasl_plain_password": security.password(sasl),
+    }
+
+
 def _config(settings: KafkaSettings, specific: dict[str, Any]) -> dict[str, Any]:
     timeout_ms = int(settings.timeout * 1000)
     config = {key.replace(".", "_"): value for key, value in tuning(settings).items()} | {
         "bootstrap_servers": list(settings.bootstrap_servers),
-        "bootstrap_timeout_ms": min(timeout_ms, 5000),
+        "bootstrap_timeout_ms": min(timeout_ms, 10_000),
         "fetch_max_wait_ms": 100,
         "max_block_ms": timeout_ms,
         "metrics_enabled": False,
     }
     if settings.tls:
         config["ssl_context"] = security.tls_context(settings.tls)
-    if sasl := settings.sasl:
-        config["sasl_mechanism"] = sasl.mechanism
-        if sasl.mechanism == "OAUTHBEARER":
-            config["sasl_oauth_token_provider"] = _Tokens(sasl)
-        else:
-            config["sasl_plain_username"] = sasl.username
-            config["sasl_plain_password"] = security.password(sasl)
+    if settings.sasl:
+        config |= sasl_config(settings.sasl)
     options = {key.replace(".", "_"): value for key, value in settings.options.items()}
     if options.get("compression_type") == "none":
         del options["compression_type"]
@@ -299,11 +303,11 @@ def _uuid(text: str | None) -> str:
 
 
 @contextmanager
-def _translated(settings: KafkaSettings) -> Iterator[None]:
+def _translated() -> Iterator[None]:
     try:
         yield
-    except (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError):
-        raise security.login_refused(settings) from None
+    except errors.SaslAuthenticationFailedError:  # its text can quote a token
+        raise BrokerError("SASL authentication failed.") from None
     except errors.OffsetOutOfRangeError as error:
         raise OffsetOutOfRange(str(error)) from None
     except (errors.KafkaConfigurationError, errors.IncompatibleBrokerVersion) as error:

@@ -22,15 +22,6 @@ def protocol(settings: KafkaSettings) -> str:
     return f"SASL_{transport}" if settings.sasl else transport
 
 
-def login_refused(settings: KafkaSettings) -> Refused:
-    """The broker's own words are left out, since they can quote a token."""
-    mechanism = settings.sasl.mechanism if settings.sasl else "no mechanism"
-    return Refused(
-        f"SASL authentication failed: the broker refused the login with {mechanism}. "
-        "Check the mechanism, and the username and password or the token, under kafka.sasl."
-    )
-
-
 def tls_context(tls: TlsSettings) -> ssl.SSLContext:
     setting = "ca_file"
     try:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from streamgasd.broker.client import Offsets, Output, Record
@@ -20,7 +20,7 @@ def run_demo(board: Board, stop: threading.Event, seconds: float | None) -> None
     settings = board.settings
     fresh = Checkpoint(restoring.fresh_head(settings, None), {})
     topics: dict[str, OwnTopic] = defaultdict(lambda: OwnTopic("", 1, MAX_PAYLOAD))
-    wiring = Wiring(_Stream(), _Nowhere(), topics, max_messages=100_000)
+    wiring = Wiring(GeneratedSource(DemoStream().paced()), _Nowhere(), topics, max_messages=100_000)
     shard = Shard(0, board, restoring.restore(fresh, settings, 0), wiring)
     shard.begin()
     board.status.own_shards([0])
@@ -29,7 +29,7 @@ def run_demo(board: Board, stop: threading.Event, seconds: float | None) -> None
         timer = threading.Timer(seconds, stop.set)
         timer.daemon = True
         timer.start()
-    shard.run(stop, drain=lambda: True)
+    shard.run(stop, drain=lambda: True, progressed=lambda: None)
 
 
 class _Messages:
@@ -47,12 +47,12 @@ class _Messages:
         return [int(time.time() * 1000)] * len(self.values[::step])
 
 
-class _Stream:
-    def __init__(self) -> None:
+class GeneratedSource:
+    def __init__(self, batches: Iterator[list[bytes]]) -> None:
         self.topic_id = ""
         self.start: Offsets = {0: 0}
         self._offsets = self.start
-        self._batches = DemoStream().paced()
+        self._batches = batches
 
     def poll(self) -> Polled:
         messages = _Messages(next(self._batches), self._offsets[0])

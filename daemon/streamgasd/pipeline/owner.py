@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 # About what each library writes in a second.
 _MESSAGES_PER_COMMIT = {"kafka-python": 60_000, "confluent-kafka": 400_000}
-_FIRST_TRANSACTION_TRIES = 2
 
 
 class Owner:
@@ -35,30 +34,42 @@ class Owner:
         self._shard, self._board, self._confirm = shard, board, confirm
         self.waiting_for: str | None = f"restoring shard {shard}"
         self.keeps_shard = True
-        self._has_run = False
+        self._has_run, self._failures, self._refusals = False, 0, 0
+        self._recovery = f"the recovery of shard {shard}"
         self.worker = Worker(f"shard {shard}", self._own)
 
     def _own(self, stop: threading.Event) -> None:
         settings, health = self._board.settings, self._board.status.health
         health.beat(f"shard {self._shard}", 2 * settings.kafka.timeout)
-        refusals = 0
         try:
             while not stop.is_set():
                 try:
                     with connect(settings.kafka, settings.name) as client:
                         if self._confirmed(client, stop):
-                            self._open(client).run(stop, lambda: self.keeps_shard)
+                            self._open(client).run(stop, lambda: self.keeps_shard, self._recovered)
                 except BrokerError as error:
-                    refusals = refusals + 1 if isinstance(error, NoTransactions) else 0
-                    if refusals == _FIRST_TRANSACTION_TRIES and not self._has_run:
-                        raise Refused(str(error)) from None
-                    self.waiting_for = str(error)
-                    if self.keeps_shard:
-                        log.warning("Shard %d resumes from its checkpoint. %s", self._shard, error)
+                    self._failed(error, stop.is_set())
                     stop.wait(RETRY_SECONDS)
         finally:
             health.rest(f"shard {self._shard}")
+            self._recovered()
             self._board.note_lag(self._shard, 0)
+
+    def _failed(self, error: BrokerError, stopping: bool) -> None:
+        if not self._failures:  # a shard that restores well and then fails again is stalled too
+            self._board.status.health.beat(self._recovery, self._board.settings.kafka.timeout)
+        self._failures += 1
+        self._refusals = self._refusals + 1 if isinstance(error, NoTransactions) else 0
+        if self._refusals > 1 and not self._has_run:
+            raise Refused(str(error)) from None
+        self.waiting_for = str(error)
+        if self.keeps_shard:
+            outcome = "stops at" if stopping else "will resume from"
+            log.warning("Shard %d %s its last checkpoint. %s", self._shard, outcome, error)
+
+    def _recovered(self) -> None:
+        self._failures = 0
+        self._board.status.health.rest(self._recovery)
 
     def _confirmed(self, client: Client, stop: threading.Event) -> bool:
         while not self._confirm(client, self._shard):

@@ -35,8 +35,6 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
     logs.configure(settings.log)
-    # It logs each retry as an error. Whatever matters reaches us, and is said in our own words.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
     board = Board(settings, Status(settings.name))
 
     def pipeline(stop: threading.Event) -> None:
@@ -49,10 +47,10 @@ def serve(
         while worker.running():
             if not signals:
                 time.sleep(0.05)
-            elif signals.pop(0) != signal.SIGHUP:
-                _stop(worker, board, signals)
-            elif config:
+            elif signals.pop(0) == signal.SIGHUP and config:
                 _reload(board, config)
+            else:
+                _stop(worker, board, signals)
 
 
 def _stop(worker: Worker, board: Board, signals: list[int]) -> None:

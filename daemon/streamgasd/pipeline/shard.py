@@ -72,11 +72,19 @@ class Shard:
         """Record where reading starts, before any point is read."""
         self._commit()
 
-    def run(self, stop: threading.Event, drain: Callable[[], bool]) -> None:
-        """Work until `stop`, then commit the rest if `drain` says that the shard is still ours."""
+    def run(
+        self, stop: threading.Event, drain: Callable[[], bool], progressed: Callable[[], object]
+    ) -> None:
+        """Work until `stop`, then commit the rest if `drain` says that the shard is still ours.
+
+        `progressed` is called after each commit that moves the offsets or has none to move.
+        """
         with self._learning:
             while self._await_tick(stop):
                 self._commit()
+                moved = self._stored and self._stored.head.offsets != self._wiring.source.start
+                if moved or not self._board.lags[self._number]:
+                    progressed()
             if drain():
                 self._learning.drain()
                 self._commit(final=True)

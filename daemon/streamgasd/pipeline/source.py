@@ -71,7 +71,7 @@ class InputTopic:
         self.start = self._offsets = offsets
         self._reader = client.reader(self._name)
         self._reader.seek(offsets)
-        self._limit, self._next_poll = 256, 0.0
+        self._limit, self._next_poll, self._empty_polls = 256, 0.0, 0
         self._lag, self._surveyed = 0, -_SURVEY_SECONDS
 
     def poll(self) -> Polled | None:
@@ -95,7 +95,13 @@ class InputTopic:
             self._limit = max(1, min(_BATCH_BYTES // size, _MOST_MESSAGES))
             if size * len(fetched.values) < _LIGHT_BYTES:
                 self._next_poll = started + _POLL_SECONDS
-        return None if self._offsets == before else Polled(fetched, self._offsets)
+        if self._offsets != before:
+            self._empty_polls = 0
+            return Polled(fetched, self._offsets)
+        self._empty_polls = self._empty_polls + 1 if self._lag else 0
+        if self._empty_polls * _POLL_SECONDS > self._client.settings.timeout:
+            raise BrokerError(f"{self._name} has unread messages, and none of them arrives.")
+        return None
 
     def verify(self) -> None:
         # In a recreated topic the old offsets soon become valid again, with no error.

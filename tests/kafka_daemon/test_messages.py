@@ -1,0 +1,87 @@
+"""No message outgrows its limit, and a graph comes back whole from its chunks."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamgas import StreamClusterer
+from streamgasd.broker.client import Record
+from streamgasd.decoding import Cause
+from streamgasd.graph_messages import Assembler, SharedGraph, encode
+from streamgasd.pipeline.outputs import bounded_update, rejection
+from streamgasd.pipeline.publisher import GRAPH_BYTES_PER_SECOND, Allowance
+from streamgasd.settings import Settings
+from support.deployment import blobs
+
+LEAST_LIMIT = 8192
+LONGEST_NAME = "n" * 200
+
+
+@pytest.fixture(scope="module")
+def update():
+    return StreamClusterer(max_nodes=64).partial_fit(blobs(2000)[0]).recluster()
+
+
+def records(messages):
+    return [Record(0, offset, *message) for offset, message in enumerate(messages)]
+
+
+@given(st.text(min_size=1, max_size=8), st.integers(LEAST_LIMIT, 3 * LEAST_LIMIT))
+def test_a_graph_survives_chunking_whatever_its_text(update, text, limit):
+    graph = replace(update.graph, features=[text * 3000, '"\\' * 3000])
+    messages = encode(LONGEST_NAME, SharedGraph(graph, [0, 2]), limit)
+    assert max(len(value) for _, value in messages) <= limit
+    whole = Assembler().feed(records(messages))
+    assert (whole.graph.to_dict(), whole.shards) == (graph.to_dict(), [0, 2])
+
+
+def test_only_whole_graphs_count_and_the_newest_wins(update):
+    old, new = (
+        encode("n", SharedGraph(replace(update.graph, sequence=sequence), [0]), 2000)
+        for sequence in (1, 2)
+    )
+    assert Assembler().feed(records(old[1:] + new[:-1])) is None
+    assert Assembler().feed(records([*old, (None, b"noise"), *new[:-1]])).graph.sequence == 1
+    assert Assembler().feed(records(old[1:] + new)).graph.sequence == 2
+
+
+@pytest.mark.parametrize(("limit", "whole"), [(10**6, True), (300_000, False), (9000, False)])
+def test_an_update_sheds_its_smallest_clusters_last(update, limit, whole):
+    message = update.to_dict()
+    centroid = np.random.default_rng(0).normal(size=384).tolist()
+    message["clusters"] = [
+        message["clusters"][0] | {"id": n, "centroid": centroid} for n in range(60)
+    ]
+    encoded = bounded_update(message, limit)
+    kept = json.loads(encoded)
+    assert len(encoded) <= limit
+    assert (kept == message) == whole == ("truncated" not in kept)
+    assert [each["id"] for each in kept["clusters"]] == list(range(60 if limit > 9000 else 2))
+    assert message["clusters"][0]["centroid"] == centroid
+
+
+@given(st.binary(min_size=1, max_size=2))
+def test_a_rejection_is_json_within_the_least_limit(unit):
+    settings = Settings.model_validate(
+        {"name": LONGEST_NAME, "kafka": {"bootstrap_servers": "a"}, "input": {"topic": "t" * 249}}
+    )
+    record = Record(3, 7, unit * 5000, unit * 50_000)
+    _, value = rejection(settings, record, Cause.MALFORMED, "\x01\udc80" * 999, LEAST_LIMIT)
+    assert len(value) <= LEAST_LIMIT
+    assert json.loads(value)["truncated"]
+
+
+@pytest.mark.parametrize("urgent", [False, True])
+def test_large_graphs_keep_to_their_rate_in_the_long_run(urgent):
+    now, size, sent = 0, 8 << 20, 0
+    allowance = Allowance(lambda: now)
+    for now in range(3600):  # noqa: B007 (the clock reads it)
+        allowance.earn(0)
+        if allowance.allows(urgent):
+            allowance.spend(size)
+            sent += size
+    assert sent == pytest.approx(3600 * GRAPH_BYTES_PER_SECOND, rel=0.02)

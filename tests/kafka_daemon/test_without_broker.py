@@ -1,0 +1,86 @@
+"""The pipeline on the demo's stream."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from collections import defaultdict
+from contextlib import suppress
+
+from streamgasd.broker.topics import OwnTopic
+from streamgasd.demo_stream import DemoStream
+from streamgasd.pipeline.board import Board
+from streamgasd.pipeline.demo import GeneratedSource
+from streamgasd.pipeline.shard import Shard, Wiring
+from streamgasd.settings import Settings
+from streamgasd.state import restoring
+from streamgasd.state.checkpoint import Checkpoint
+from streamgasd.status import Status
+from streamgasd.worker import Worker
+from support.deployment import PATIENCE, eventually
+
+DEMO = [sys.executable, "-m", "streamgasd", "demo", "--listen", "127.0.0.1:0"]
+
+
+def test_the_demo_prints_an_address_that_serves_clusters_and_stops_on_sigterm():
+    with subprocess.Popen(DEMO, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url = re.search(r"http://\S+", demo.stdout.readline())[0]
+
+            def clusters():
+                with suppress(OSError), urllib.request.urlopen(f"{url}api/clusters") as reply:
+                    return json.load(reply)["clusters"]
+
+            assert eventually(clusters)
+            demo.send_signal(signal.SIGTERM)
+            assert demo.wait(PATIENCE) == 0
+        finally:
+            demo.kill()
+
+
+def test_the_demo_ends_after_its_duration_and_names_a_bad_one():
+    good, bad = (
+        subprocess.run(
+            [*DEMO, "--duration", text], capture_output=True, text=True, timeout=PATIENCE
+        )
+        for text in ("500ms", "soon")
+    )
+    assert good.returncode == 0 and "Stopped with" in good.stderr
+    assert bad.returncode == 2 and "--duration" in bad.stderr
+
+
+def test_a_stuck_commit_pauses_the_input_and_then_every_point_is_assigned():
+    class SlowStore:
+        def __init__(self):
+            self.freed, self.assigned = threading.Event(), 0
+
+        def commit(self, checkpoint, outputs):
+            self.freed.wait()
+            self.assigned += sum(
+                len(list(each.messages)) for each in outputs if each.topic == "assignments"
+            )
+            return 0
+
+    sections = {"kafka": {"bootstrap_servers": "unused"}, "publish": {"assignments": True}}
+    settings = Settings.model_validate({"name": "n", "input": {"topic": "t"}, **sections})
+    board, store, stream = Board(settings, Status("n")), SlowStore(), DemoStream()
+    topics = defaultdict(
+        lambda: OwnTopic("", 1, 10**5), assignments=OwnTopic("assignments", 1, 10**5)
+    )
+    source = GeneratedSource(iter(lambda: stream.take(1000), None))
+    restored = restoring.restore(Checkpoint(restoring.fresh_head(settings, None), {}), settings, 0)
+    shard = Shard(0, board, restored, Wiring(source, store, topics, max_messages=10_000))
+    worker = Worker("shard", lambda stop: shard.run(stop, lambda: True, lambda: None))
+
+    eventually(lambda: worker.running() and board.status.figures().points >= 10_000)
+    time.sleep(0.5)
+    assert board.status.figures().points <= 22_000  # one commit's worth, and the next one's
+    store.freed.set()
+    eventually(lambda: board.status.figures().points > 50_000)
+    worker.finish()
+    assert not worker.running()
+    assert store.assigned == board.status.figures().points
