@@ -12,7 +12,6 @@ from contextlib import suppress
 from itertools import chain
 from typing import IO
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -158,6 +157,11 @@ def _find_delimiter(lines: list[str]) -> str:
     # Beside another delimiter, commas that all stand between digits are decimal marks.
     decimal_commas = set(text) & set(_DELIMITERS[1:]) and not re.search(r"\D,|,\D", text)
     candidates = _DELIMITERS[1:] if decimal_commas else _DELIMITERS
+    present = [mark for mark in candidates if mark in text]
+    if len(present) == 1 and present[0] in sample[0]:
+        return present[0]
+    import clevercsv  # slow to load, so only where there is a choice to make
+
     dialect = clevercsv.Detector().detect(text, delimiters=candidates)
     if dialect is not None and dialect.delimiter:
         return dialect.delimiter

@@ -100,11 +100,15 @@ def _read_plain(cells: pa.StringArray, decimal: str) -> np.ndarray | None:
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".")
-    # Arrow builds an error for every cell that it cannot read, so a few are tried first.
+    numbers = _cast(cells)
+    if numbers is None:
+        numbers = _cast(pc.if_else(pc.is_in(cells, _MISSING), None, cells))
+    return numbers
+
+
+def _cast(cells: pa.StringArray) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
-        gaps = pc.is_in(cells, _MISSING)
-        if gaps.true_count:
-            cells = pc.if_else(gaps, None, cells)
+        # Arrow builds an error for every cell that it cannot read, so a few are tried first.
         cells[:64].cast(pa.float64())
         return cells.cast(pa.float64()).to_numpy(False, writable=True)
     return None

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
 import pyarrow as pa
 
 from streamgasd.errors import UsageError
@@ -26,7 +25,7 @@ _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A table has too little prose for a detector to tell code pages apart: offered a second one, it
 # garbles a third of Western files. So the others take --encoding.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _HIDE_CONTROLS = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")  # a coloured log is not binary
 
 
@@ -92,6 +91,10 @@ class Source:
         self.file.seek(0)
         blocks = iter(lambda: self.file.read(1 << 16) + self.file.readline(1 << 16), b"")
         sample = next((block for block in blocks if not block.isascii()), None) or self.start()
+        if sample.isascii() and b"\0" not in sample:
+            return "utf-8"
+        import chardet
+
         sample = sample.translate(_HIDE_CONTROLS)
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
