@@ -1,17 +1,10 @@
 """Small operations on Arrow arrays of text cells, where an absent value is the empty string."""
 
-import sys
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-if "pandas" not in sys.modules:
-    # Arrow's first array loads pandas if it can, which takes a tenth of a small file's whole run.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
-    pa.array([])
-    del sys.modules["pandas"]
 
 
 def text_bytes(cells: pa.StringArray) -> bytes:
