@@ -23,7 +23,7 @@ def test_unit_weights_give_scipys_tree(method, shape):
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "gaac", "ward"])
-@pytest.mark.parametrize("width", [4, 20])
+@pytest.mark.parametrize("width", [4, 60])
 def test_a_weight_acts_as_that_many_copies(method, width):
     rng = np.random.default_rng(1)
     points, copies = rng.normal(size=(60, width)), rng.integers(1, 9, 60)
@@ -88,7 +88,7 @@ def test_the_inputs_are_left_untouched():
     ("points", "arguments", "cause"),
     [
         (np.empty((0, 2)), {}, "no points"),
-        (np.zeros((30_001, 1)), {}, "at most 30,000"),
+        (np.zeros((20_001, 1)), {}, "at most 20,000"),
         ([1.0, 2.0, 3.0], {}, "one row per point"),
         ([[0.0], [np.nan]], {}, "finite"),
         ([[0.0], [1.0]], {"weights": [1]}, "one per point"),

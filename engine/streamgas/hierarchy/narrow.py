@@ -8,7 +8,7 @@ import numpy as np
 
 from streamgas.compiled import helper, kernel
 
-MAX_WIDTH = 12
+MAX_WIDTH = 48
 
 
 @kernel
@@ -24,7 +24,7 @@ def spanning_joins(columns: np.ndarray, joins: np.ndarray) -> None:
             closer = squares[i] < least[i]
             source[i] = newest if closer else source[i]
             least[i] = squares[i] if closer else least[i]
-        next_ = _argmin(least[:left])
+        next_ = argmin(least[:left])
         joins[left - 1, 0], joins[left - 1, 1] = source[next_], leaf[next_]
         joins[left - 1, 2] = least[next_]
         last = left - 1
@@ -36,11 +36,7 @@ def spanning_joins(columns: np.ndarray, joins: np.ndarray) -> None:
 
 @kernel
 def merge_centres(columns: np.ndarray, mass: np.ndarray, ward: bool, tree: np.ndarray) -> None:
-    """Write the centroid or Ward tree, with squared heights.
-
-    Each cluster knows its nearest as of its last scan. That covers every pair, because the later
-    of two scans saw the other cluster.
-    """
+    """Write the centroid or Ward tree, with squared heights, in the order of `agglomerate`."""
     count = len(mass)
     name, place = np.arange(count), np.arange(2 * count)  # a cluster that is gone has the place -1
     nearest, bound, squares = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
@@ -51,11 +47,11 @@ def merge_centres(columns: np.ndarray, mass: np.ndarray, ward: bool, tree: np.nd
 
     for step in range(count - 1):
         left = count - step
-        a = _argmin(bound[:left])
+        a = argmin(bound[:left])
         while place[nearest[a]] < 0:
             other, bound[a] = _scan(columns, lightness, ward, a, squares[:left])
             nearest[a] = name[other]
-            a = _argmin(bound[:left])
+            a = argmin(bound[:left])
         a, b, height = min(a, place[nearest[a]]), max(a, place[nearest[a]]), bound[a]
         leaves[count + step] = leaves[name[a]] + leaves[name[b]]
         tree[step, 0], tree[step, 1] = min(name[a], name[b]), max(name[a], name[b])
@@ -86,7 +82,7 @@ def _scan(
             squares[i] /= own_lightness + lightness[i]
     if own < len(squares):
         squares[own] = np.inf
-    nearest = _argmin(squares)
+    nearest = argmin(squares)
     return nearest, squares[nearest]
 
 
@@ -99,7 +95,7 @@ def _fill_squares(columns: np.ndarray, own: int, squares: np.ndarray) -> None:
 
 
 @helper
-def _argmin(values: np.ndarray) -> int:
+def argmin(values: np.ndarray) -> int:
     """Floats that are not negative sort as their bits do, and a minimum of integers vectorises."""
     bits = values.view(np.int64)
     least = bits[0]

@@ -12,7 +12,7 @@ from streamgas.settings import MAX_MAGNITUDE, ModelSettings
 
 # A node that has faded to nothing still needs a place in the tree.
 _LEAST_SHARE = 1e-15
-_MOST_POINTS = 30_000
+_MOST_POINTS = 20_000
 
 
 def linkage(
