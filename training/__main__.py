@@ -11,8 +11,8 @@ import numpy as np
 from training.examples import border_examples, noise_examples
 from training.fitting import fit
 
-NOISE_SCENES = 6000
-BORDER_SCENES = (1500, 3000, 6000, 9000)  # in each round
+NOISE_SCENES = 8000
+BORDER_SCENES = (1200, 3000, 6000, 12000)  # in each round
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
     for scenes in BORDER_SCENES:
         rounds.append(gather(partial(border_examples, judge=judge), scenes))
         examples = np.vstack(rounds[1:] or rounds)
-        judge = fit(examples, (96, 32), members=3, steps=4 * scenes, decay=0.15)
+        judge = fit(examples, (96, 32), members=3, steps=3 * scenes, decay=0.15)
         judge.save("border")
         print(f"Trained on {len(examples):,} borders.", flush=True)
 

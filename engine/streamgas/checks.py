@@ -1,14 +1,12 @@
 """What counts as a point. Kernels trust their input, so everything passes through here."""
 
-from collections.abc import Sequence
+from math import hypot
 from typing import Any
 
 import numpy as np
 
 from streamgas.compiled import hot_kernel
 from streamgas.settings import MAX_MAGNITUDE, MAX_WIDTH
-
-Points = np.ndarray | Sequence[str]
 
 
 def checked_points(points: Any, metric: str, width: int | None) -> Any:
@@ -29,6 +27,14 @@ def checked_points(points: Any, metric: str, width: int | None) -> Any:
             row = int(bad.argmax())
             raise ValueError(f"Row {row} {_fault(matrix[row], metric)}.")
     return matrix
+
+
+def is_plainly_sound(row: Any, metric: str, width: int | None) -> bool:
+    """Tell quickly that one point would pass `checked_points`. False leaves it open."""
+    try:
+        return len(row) == width and metric != "haversine" and 1e-90 < hypot(*row) <= MAX_MAGNITUDE
+    except (TypeError, OverflowError):
+        return False
 
 
 def checked_times(times: Any, count: int) -> np.ndarray:

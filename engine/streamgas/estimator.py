@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamgas.checks import checked_points, checked_times
-from streamgas.graph import NOISE, ClusterGraph
+from streamgas.graph import ClusterGraph
 from streamgas.learner import Learner
 from streamgas.model import Model
 from streamgas.settings import ModelSettings, Parameters
@@ -89,13 +89,12 @@ class StreamClusterer(Parameters):
         """Return a score from 0 to 1 for each point. Above 0.5, a point is noise."""
         return self._current().label(X)[1]
 
-    def learn_one(self, x: Mapping[Any, float] | Sequence[float] | str, t: Any = None) -> None:
+    def learn_one(self, x: dict[Any, Any] | Sequence[float] | str, t: Any = None) -> None:
         """Learn one point, as River does: a dict of features, or else a row or a string."""
         self._current().learn_one(x, t)
 
-    def predict_one(self, x: Mapping[Any, float] | Sequence[float] | str) -> int:
-        model = self._current()
-        return model.label_one(x) if model.learner.points_seen else NOISE
+    def predict_one(self, x: dict[Any, Any] | Sequence[float] | str) -> int:
+        return self._current().label_one(x)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file. A crash meanwhile leaves the old file whole."""

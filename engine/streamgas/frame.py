@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,11 @@ class Frame:
     @property
     def grain(self) -> np.ndarray:
         """By how much equal values may differ, in each column, after time spent in frames."""
-        return 1e-5 * self.knee / self.gain
+        return 1e-5 / self._slope
+
+    @cached_property
+    def _slope(self) -> np.ndarray:
+        return self.gain / self.knee
 
     def encode(self, points: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Return C-contiguous points as float32 in this space. Centring comes before narrowing."""
@@ -45,31 +50,29 @@ class Frame:
         elif self.metric == "haversine":
             _place_on_globe(points, out)
         else:
-            _scale(points, self.centre, self.knee, self.gain / self.knee, out)
+            _scale(points, self.centre, self.knee, self._slope, out)
         return out
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """Return points of this space as float64 in the user's units."""
-        values = encoded.astype(np.float64)
         if self.metric == "haversine":
-            x, y, z = values.T
+            x, y, z = encoded.astype(np.float64).T
             return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
         if self.metric == "cosine":
-            return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-30)
-        values /= self.gain
-        far = np.abs(values) > 1
-        values[far] = np.copysign(np.exp(np.abs(values[far]) - 1), values[far])
-        return values * self.knee + self.centre
+            return self.encode(encoded).astype(np.float64)
+        values = np.empty(encoded.shape)
+        _unscale(encoded, self.centre, self.knee, 1 / self._slope, values)
+        return values
 
     def carry(self, encoded: np.ndarray, source: "Frame") -> np.ndarray:
         """Return points of another frame in this one."""
         return encoded if self.is_spherical else self.encode(source.decode(encoded))
 
     def differs_from(self, other: "Frame") -> bool:
-        """Tell whether the two differ by more than sampling would explain."""
-        stretch = np.log(self.gain / self.knee * other.knee / other.gain)
-        shift = (self.centre - other.centre) * self.gain / self.knee
-        return bool((np.abs(stretch) > 0.3).any() or (np.abs(shift) > 2).any())
+        """Tell whether the two differ by enough to matter to a gas."""
+        stretch = np.log(self._slope / other._slope)
+        shift = (self.centre - other.centre) * self._slope
+        return bool((np.abs(stretch) > 0.7).any() or (np.abs(shift) > 2).any())
 
     def coordinates(self, points: np.ndarray) -> np.ndarray:
         """Return points as `streamgas.hierarchy` measures them under this metric."""
@@ -120,6 +123,18 @@ def _scale(
         if any_far:
             for j in range(points.shape[1]):
                 out[i, j] = slope[j] * _soft(points[i, j] - centre[j], knee[j])
+
+
+@hot_kernel
+def _unscale(
+    encoded: np.ndarray, centre: np.ndarray, knee: np.ndarray, step: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(encoded)):
+        for j in range(encoded.shape[1]):
+            offset = encoded[i, j] * step[j]
+            if abs(offset) > knee[j]:
+                offset = math.copysign(knee[j] * math.exp(abs(offset) / knee[j] - 1), offset)
+            out[i, j] = centre[j] + offset
 
 
 @inlined

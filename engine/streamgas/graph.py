@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgas.checks import checked_points
+from streamgas.checks import checked_points, is_plainly_sound
 from streamgas.errors import SettingsError
 from streamgas.frame import Frame
 from streamgas.gas.finder import Finder
@@ -79,6 +79,16 @@ class ClusterGraph:
             scores[rows] = distance / (distance + own_reach)
             labels[rows] = np.where(distance <= own_reach, clusters[nearest], NOISE)
         return labels, scores
+
+    def label_one(self, point: Any) -> int:
+        """Return what `label` would give one point as its cluster, and quicker."""
+        frame, members = self.frame, self._members
+        if not (frame and members and is_plainly_sound(point, self.metric, self.nodes.shape[1])):
+            return int(self.label([point])[0][0])
+        finder, clusters, reach = members
+        nearest, distance = finder.nearest(frame.encode(np.array([point], np.float64)))
+        node = nearest.item()
+        return clusters.item(node) if distance.item() <= reach.item(node) else NOISE
 
     def recut(self, settings: ModelSettings) -> "ClusterGraph":
         """Cluster the same nodes by another linkage, count or height. Clusters count from 0."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamgas import clock
-from streamgas.checks import checked_points, checked_times, unusable_rows
+from streamgas.checks import checked_points, checked_times, is_plainly_sound, unusable_rows
 from streamgas.errors import ModelFileError
 from streamgas.gas.base import Gas
 from streamgas.gas.topology import NEXT_ID
@@ -66,6 +66,22 @@ class Learner:
                 stop = start + min((count - start) // BLOCK * BLOCK, self._longest_run())
                 self._teach(points[start:stop], times[start:stop], ids, start)
             start = stop
+
+    def learn_one(self, point: Any, time: Any = None) -> None:
+        """The same as `learn([point])`, and quicker."""
+        settings, row = self.settings, self._waiting_count
+        is_timed = time is not None or settings.half_life_seconds
+        if is_timed or not is_plainly_sound(point, settings.metric, self.width):
+            return self.learn([point], None if time is None else [time])
+        self._waiting[row], self._waiting_times[row], self._waiting_ids[row] = point, np.nan, None
+        self._count_waiting(row + 1)
+
+    def newest(self) -> Any:
+        """Return up to a block of the latest points. Of strings, only those that still wait."""
+        if self.width is None:
+            return (self._waiting or [])[: self._waiting_count]
+        learned = self._gas.newest(BLOCK) if isinstance(self._gas, VectorGas) else self._waiting[:0]
+        return np.vstack([learned, self._waiting[: self._waiting_count]])[-BLOCK:]
 
     def snapshot(self) -> Snapshot:
         """Return the gas as it would be with every point learned. The gas stays untouched."""
@@ -144,7 +160,10 @@ class Learner:
         self._waiting_ids[rows] = (
             [None] * (stop - start) if ids is None else [ids[i] for i in range(start, stop)]
         )
-        self._waiting_count = rows.stop
+        self._count_waiting(rows.stop)
+
+    def _count_waiting(self, count: int) -> None:
+        self._waiting_count = count
         if self.points_seen % BLOCK == 0:
             self._teach_waiting()
 

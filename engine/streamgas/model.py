@@ -1,20 +1,19 @@
 """A learner and a tracker as one model, which reclusters when its answers grow stale."""
 
 import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from streamgas.graph import ClusterGraph
+from streamgas.graph import NOISE, ClusterGraph
 from streamgas.learner import Learner
 from streamgas.settings import ModelSettings
 from streamgas.storage import pack, reading, unpack
 from streamgas.tracker import Tracker
 from streamgas.update import Update
 
-_LONGEST_WAIT = 10_000  # points
+_REVIEW_EVERY, _LONGEST_WAIT = 250, 50_000  # points
 
 
 @dataclass
@@ -23,6 +22,8 @@ class Model:
     tracker: Tracker
     features: list[Any] | None = None
     due_at: int = 0  # the point count at which the clustering is stale
+    review_at: int = 0  # and at which to see whether it has gone stale early
+    usual_noise: float = 0.0
     unreported: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
@@ -41,29 +42,34 @@ class Model:
             self.features = self.column_names(points)
 
     def learn_one(self, point: Any, time: Any) -> None:
-        is_first = self.learner.points_seen == 0
-        self.learner.learn([self._row(point)], None if time is None else [time])
-        if is_first and isinstance(point, Mapping):
+        self.learner.learn_one(self._row(point), time)
+        if self.features is None and isinstance(point, dict):
             self.features = list(point)
 
     def label(self, points: Any) -> tuple[np.ndarray, np.ndarray]:
         return self.current_graph().label(self._in_order(points))
 
     def label_one(self, point: Any) -> int:
-        return int(self.current_graph().label([self._row(point)])[0][0])
+        return self.current_graph().label_one(self._row(point))
 
     def current_graph(self) -> ClusterGraph:
-        if self.tracker.graph is None or self.learner.points_seen >= self.due_at:
-            update = self.recluster()
-            self.unreported = update.events
-            return update.graph
-        return self.tracker.graph
+        graph, seen = self.tracker.graph, self.learner.points_seen
+        if graph is not None and seen < self.review_at:
+            return graph
+        if graph is not None and seen < self.due_at and self._still_fits(graph):
+            self.review_at = min(seen + _REVIEW_EVERY, self.due_at)
+            return graph
+        update = self.recluster()
+        self.unreported = update.events
+        return update.graph
 
     def recluster(self) -> Update:
         features = self.features and [str(name) for name in self.features]
         update = self.tracker.update(self.learner.snapshot(), features)
-        wait = min(max(update.model["memory_points"] // 4, 1), _LONGEST_WAIT)
-        self.due_at = update.points_seen + wait
+        memory, seen = update.model["memory_points"], update.points_seen
+        wait = min(max(memory if memory < 1000 else 3 * memory, 1), _LONGEST_WAIT)
+        self.due_at, self.review_at = seen + wait, seen + min(wait, _REVIEW_EVERY)
+        self.usual_noise = update.model["outlier_share"]
         events, self.unreported = self.unreported + update.events, []
         return replace(update, events=events)
 
@@ -72,13 +78,15 @@ class Model:
             self.learner = Learner.from_bytes(self.learner.to_bytes(), settings)
         else:
             self.learner = Learner(settings)
-        self.tracker.settings, self.due_at = settings, 0
+        self.tracker.settings, self.due_at, self.review_at = settings, 0, 0
 
     def to_bytes(self) -> bytes:
         header = {
             "settings": dataclasses.asdict(self.learner.settings),
             "features": self.features,
             "due_at": self.due_at,
+            "review_at": self.review_at,
+            "usual_noise": self.usual_noise,
             "unreported": self.unreported,
         }
         parts = {"gas": self.learner.to_bytes(), "tracker": self.tracker.to_bytes()}
@@ -94,8 +102,18 @@ class Model:
                 Tracker.from_bytes(parts["tracker"], settings),
                 header["features"] and list(header["features"]),
                 int(header["due_at"]),
+                int(header["review_at"]),
+                float(header["usual_noise"]),
                 list(header["unreported"]),
             )
+
+    def _still_fits(self, graph: ClusterGraph) -> bool:
+        """Tell whether no more of the latest points are noise than chance would explain."""
+        points = self.learner.newest()
+        if len(points) < _REVIEW_EVERY // 2:
+            return False
+        expected = self.usual_noise * len(points)
+        return bool((graph.label(points)[0] == NOISE).sum() <= expected + 3 * expected**0.5 + 3)
 
     def _in_order(self, points: Any) -> Any:
         """Return a data frame with its columns in the order that was learned."""
@@ -106,13 +124,14 @@ class Model:
         return points[self.features]
 
     def _row(self, point: Any) -> Any:
-        if not isinstance(point, Mapping):
+        if not isinstance(point, dict):
             return point
-        names = self.features or point
-        if len(point) == len(names) and all(name in point for name in names):
-            values = [point[name] for name in names]
-            return values[0] if self.learner.settings.metric == "edit" else values
-        return self._check_names(list(point))
+        if self.features is None or list(point) == self.features:
+            values = list(point.values())
+        else:
+            self._check_names(list(point))
+            values = [point[name] for name in self.features]
+        return values[0] if self.learner.settings.metric == "edit" and len(values) == 1 else values
 
     def _check_names(self, names: list[Any]) -> None:
         if sorted(names, key=str) != sorted(self.features or (), key=str):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgas.compiled import hot_kernel
+from streamgas.gas.lanes import LANES, load, store
 from streamgas.settings import ModelSettings
 from streamgas.storage import fill
 
@@ -163,7 +164,10 @@ def _close_gaps(
             last -= 1
         if last <= row:
             return min(row, last + 1)
-        for j in range(points.shape[1]):
+        width = points.shape[1]
+        for j in range(0, width - LANES + 1, LANES):
+            store(points, row * width + j, load(points, last * width + j))
+        for j in range(width // LANES * LANES, width):
             points[row, j] = points[last, j]
         positions[row], times[row], luck[row] = positions[last], times[last], luck[last]
         last -= 1

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamgas.frame import Frame
+from streamgas.grouping import by_label
 from streamgas.settings import UNSCALED_METRICS, ModelSettings
 
 TABLE_WIDTH = 5  # from here on, a column must compete with many others
@@ -47,23 +48,23 @@ def refine_frame(frame: Frame, placed: np.ndarray, labels: np.ndarray) -> Frame:
 
     A column along which clusters lie far apart has a wide spread, and so was shrunk too much.
     """
-    sizes = np.bincount(labels + 1)[1:]
-    order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
-    parts = np.split(placed[order], np.cumsum(sizes)[:-1])
+    order, starts = by_label(labels)
+    sizes, parts = np.diff(starts), np.split(placed[order], starts[1:-1])
     spreads = np.array([part.std(axis=0) for part in parts], np.float64)
-    varies = np.average(spreads, axis=0, weights=sizes) > 1e-5
+    within = np.sqrt(np.average(spreads**2, axis=0, weights=sizes))
+    varies = within > 1e-5
     if len(parts) < 2 or varies.sum() < 2:
         return frame
-    shapes = np.log(spreads[:, varies] + 1e-4)
-    shapes -= np.median(shapes, axis=1, keepdims=True)
+    shapes = np.log(spreads[:, varies] + 1e-6)
+    shapes -= np.quantile(shapes, 0.5, axis=1, keepdims=True, method="higher")
     common = np.average(shapes, axis=0, weights=sizes)
     dissent = np.sqrt(np.average((shapes - common) ** 2, axis=0, weights=sizes))
-    common[np.abs(common) < 1.5 * dissent] = 0
-    if np.ptp(common) < _SQUASHED:
+    lost = np.log(placed[order].std(axis=0)[varies] / within[varies])
+    growth = np.zeros(len(varies))
+    growth[varies] = np.where(-common > 1.5 * dissent, np.minimum(-common, lost), 0)
+    if growth.max() < _SQUASHED:
         return frame
-    stretch = np.ones(len(varies))
-    stretch[varies] = np.exp(-common)
-    return replace(frame, gain=frame.gain * stretch)
+    return replace(frame, gain=frame.gain * np.exp(growth), unit=frame.unit / np.exp(growth.mean()))
 
 
 def _robust_spread(columns: np.ndarray, grain: np.ndarray) -> np.ndarray:

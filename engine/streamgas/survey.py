@@ -1,7 +1,7 @@
 """Reading a snapshot: which nodes describe the present, and how they hang together."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from streamgas.placement import Placement, place
 from streamgas.scaling import fit_frame, refine_frame
 from streamgas.settings import ModelSettings
 from streamgas.snapshot import Snapshot
+
+
+class Precedent(NamedTuple):
+    graph: ClusterGraph  # the last update's
+    evidence: float  # how many sampled points have lately borne it out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +35,7 @@ class Survey:
     memory_points: int
 
 
-def survey(snapshot: Snapshot, settings: ModelSettings, previous: ClusterGraph | None) -> Survey:
+def survey(snapshot: Snapshot, settings: ModelSettings, precedent: Precedent | None) -> Survey:
     if snapshot.points_seen == 0:
         return Survey(
             snapshot=snapshot, nodes=[], reach=np.empty(0), leaves=np.empty(0, np.int64),
@@ -40,11 +45,11 @@ def survey(snapshot: Snapshot, settings: ModelSettings, previous: ClusterGraph |
         from streamgas.text import survey_text
 
         return survey_text(snapshot, settings)
-    return _survey_vectors(snapshot, snapshot.frame, settings, previous)
+    return _survey_vectors(snapshot, snapshot.frame, settings, precedent)
 
 
 def _survey_vectors(
-    snapshot: Snapshot, gas_frame: Frame, settings: ModelSettings, previous: ClusterGraph | None
+    snapshot: Snapshot, gas_frame: Frame, settings: ModelSettings, precedent: Precedent | None
 ) -> Survey:
     sample = snapshot.sample
     change = find_change(sample.points, settings)
@@ -55,9 +60,9 @@ def _survey_vectors(
     def link(frame: Frame) -> tuple[Placement, DensityTree]:
         placement = place(snapshot, points, frame, settings)
         before, trust = np.full(len(placement.nodes), NOISE), 0.0
-        if previous is not None and previous.linkage == "auto":
-            before = previous.label(placement.nodes)[0]
-            trust = min(1.0, 2 * previous.mass.sum() / len(points))
+        if precedent is not None and precedent.graph.linkage == "auto":
+            before = precedent.graph.label(placement.nodes)[0]
+            trust = precedent.evidence / len(points)
         return placement, link_by_density(placement, before, trust, settings)
 
     # The clusters tell more than the columns did: their shape, and which have fallen silent.

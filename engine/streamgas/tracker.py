@@ -14,10 +14,11 @@ from streamgas.profiles import Profile, measure_validity, profile_clusters
 from streamgas.settings import ModelSettings
 from streamgas.snapshot import Snapshot
 from streamgas.storage import pack, reading, unpack
-from streamgas.survey import Survey, survey
+from streamgas.survey import Precedent, Survey, survey
 from streamgas.update import Update
 
 _LONGEST_LEAP = 6.0  # standard deviations that a cluster may travel between two updates
+_EVIDENCE_HALF_LIFE = 5000  # points
 
 
 class _Record(NamedTuple):
@@ -36,9 +37,12 @@ class Tracker:
         self.graph: ClusterGraph | None = None
         self.next_id = next_id
         self._records: dict[int, _Record] = {}
+        self._points_seen, self._evidence = 0, 0.0
 
     def update(self, snapshot: Snapshot, features: Sequence[str] | None = None) -> Update:
-        found = survey(snapshot, self.settings, self.graph)
+        found = survey(
+            snapshot, self.settings, self.graph and Precedent(self.graph, self._evidence)
+        )
         graph = self._cluster(found, features)
         profiles, noise_share, outlier_share = profile_clusters(found, graph)
         lineage = Lineage({}, {}, {})
@@ -48,6 +52,9 @@ class Tracker:
         ids = self._name(lineage, profiles)
         events = events_of(lineage, ids, list(self._records))
         events += self._remember(ids, profiles, graph, snapshot.points_seen)
+        fading = 0.5 ** (max(snapshot.points_seen - self._points_seen, 0) / _EVIDENCE_HALF_LIFE)
+        self._evidence = max(self._evidence * fading, float(graph.mass.sum()))
+        self._points_seen = snapshot.points_seen
         self.sequence += 1
         clusters = np.array([*ids, NOISE])[graph.clusters]
         self.graph = replace(graph, sequence=self.sequence, clusters=clusters)
@@ -81,6 +88,8 @@ class Tracker:
         header = {
             "sequence": self.sequence,
             "next_id": self.next_id,
+            "points_seen": self._points_seen,
+            "evidence": self._evidence,
             "records": [[id_, *record] for id_, record in self._records.items()],
             "graph": {name: value for name, value in parts.items() if name not in arrays},
         }
@@ -92,6 +101,8 @@ class Tracker:
         with reading("tracker"):
             tracker = cls(settings, int(header["sequence"]), int(header["next_id"]))
             tracker._records = {int(id_): _Record(*record) for id_, *record in header["records"]}
+            tracker._points_seen = int(header["points_seen"])
+            tracker._evidence = float(header["evidence"])
             if header["graph"]:
                 tracker.graph = ClusterGraph.from_dict(header["graph"] | arrays)
             return tracker

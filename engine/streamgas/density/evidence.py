@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgas.compiled import kernel
+from streamgas.compiled import direct, kernel
 from streamgas.density.valleys import VALLEY_MEASURES, measure_valley, nearest_members
 from streamgas.density.web import EVENNESS, FLATNESS, RADIUS, RADIUS_SQUARED, SMOOTH_RADIUS, Web
 
@@ -49,6 +49,7 @@ class Border(NamedTuple):
     touching: float  # how many of the small group's points have a link across
 
 
+@direct
 @kernel
 def find_border(web: Web, groups: Groups, members: np.ndarray, large: int) -> Border:
     """Follow the links from a group's members into the group `large`."""
@@ -81,6 +82,7 @@ def find_border(web: Web, groups: Groups, members: np.ndarray, large: int) -> Bo
     )  # fmt: skip
 
 
+@direct
 @kernel
 def measure(
     web: Web,
@@ -148,6 +150,7 @@ def measure(
     return out
 
 
+@direct
 @kernel
 def absorb(groups: Groups, border: Border, small: int, large: int, members: np.ndarray) -> None:
     for point in members:

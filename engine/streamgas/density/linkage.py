@@ -27,7 +27,9 @@ class DensityTree(NamedTuple):
 def link_by_density(
     placement: Placement, before: np.ndarray, trust: float, settings: ModelSettings
 ) -> DensityTree:
-    """`before` gives each node's cluster in the last update, and `trust`, 0 to 1, its weight."""
+    """`before` gives each node's cluster in the last update, and `trust` how many points
+    stood behind that for each point now.
+    """
     terrain = map_terrain(placement.points, placement.owner, settings)
     before = np.unique(np.append(before, -1), return_inverse=True)[1][placement.owner]
     leaf_count, used = len(terrain.leaves), terrain.leaf_of >= 0
@@ -57,6 +59,9 @@ def link_by_density(
 
 def _judge(before: np.ndarray, trust: float) -> Judge:
     """`before` numbers each point's last cluster from 1, with 0 for none."""
+    stay_apart = _STAY_APART * min(2 * trust, 1)
+    # When a change elsewhere cuts the memory short, few points must not undo what many showed.
+    stay_together = _STAY_TOGETHER * min(2 * trust, max(trust, 1), 3)
     network, kinds = trained("border"), int(before.max()) + 1
 
     def judge(measures: np.ndarray, small: np.ndarray, large: np.ndarray) -> float:
@@ -67,6 +72,6 @@ def _judge(before: np.ndarray, trust: float) -> Judge:
         right = np.bincount(before[large], minlength=kinds)[1:] / len(large)
         together = left @ right
         apart = left.sum() * right.sum() - together
-        return odds + trust * float(_STAY_APART * apart - _STAY_TOGETHER * together)
+        return odds + float(stay_apart * apart - stay_together * together)
 
     return judge

@@ -1,14 +1,16 @@
 """Merging groups of nodes, the most closely tied first, unless a judge holds them apart."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from streamgas.compiled import kernel
+from streamgas.compiled import direct, kernel
 from streamgas.density.background import FEWEST_POINTS
 from streamgas.density.evidence import MEASURES, TIE_SHARE, Groups, absorb, find_border, measure
 from streamgas.density.web import Web
+from streamgas.grouping import by_label
 
 # From a border's measures and both sides' points to the log odds that they are two clusters.
 Judge = Callable[[np.ndarray, np.ndarray, np.ndarray], float]
@@ -43,8 +45,8 @@ def merge(
     valley counts for more among overlapping blobs than among filled shapes.
     """
     groups, ties = Groups.of(web, owner, count), _tie(web, owner, count)
-    order = np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]
-    members = np.split(order, np.cumsum(groups.size)[:-1])
+    order, starts = by_label(owner, count)
+    members = [order[start:stop] for start, stop in pairwise(starts.tolist())]
     merges: list[Meeting] = []
     standing: dict[tuple[int, int], tuple[Meeting, np.ndarray]] = {}
     context = np.zeros(MEASURES + 1)
@@ -57,7 +59,7 @@ def merge(
             sides = members[small], members[large]
             is_large = len(sides[0]) >= least_size
             strengths = _strengths(ties, small, large)
-            if is_large and strengths[0] < _FAINT * strengths[1:3].min():
+            if is_large and strengths[0] < _FAINT * min(strengths[1], strengths[2]):
                 _hold_apart(ties, small, large)
                 continue
             border, odds = find_border(web, groups, sides[0], large), -np.inf
@@ -88,7 +90,7 @@ def _tie(web: Web, owner: np.ndarray, count: int) -> _Ties:
         for link in range(web.starts[point], web.starts[point + 1]):
             other = web.other[link]
             stretch = web.length[link] ** 2 / (web.radius[point] * web.radius[other])
-            weight = 1e-9 + 1 / (1 + stretch / 2) ** 4 / (1 + web.rank[link] / 8)
+            weight = 1e-9 + 1 / ((1 + stretch / 2) ** 4 * (1 + web.rank[link] / 8))
             volume[owner[point]] += weight
             if owner[point] != owner[other]:
                 affinity[owner[point], owner[other]] += weight
@@ -116,6 +118,7 @@ def _choose_partner(ties: _Ties, group: int) -> None:
     ties.pull[group] = best
 
 
+@direct
 @kernel
 def _strengths(ties: _Ties, small: int, large: int) -> np.ndarray:
     outward = [float(np.abs(ties.affinity[group]).sum()) for group in (small, large)]
@@ -123,6 +126,7 @@ def _strengths(ties: _Ties, small: int, large: int) -> np.ndarray:
     return np.array([between, outward[0], outward[1], ties.volume[small], ties.volume[large]])
 
 
+@direct
 @kernel
 def _hold_apart(ties: _Ties, first: int, second: int) -> None:
     ties.affinity[first, second] = ties.affinity[second, first] = -ties.affinity[first, second]
@@ -130,6 +134,7 @@ def _hold_apart(ties: _Ties, first: int, second: int) -> None:
     _choose_partner(ties, second)
 
 
+@direct
 @kernel
 def _unite(ties: _Ties, small: int, large: int) -> None:
     """Join two groups. The result is a new group, so all its borders are open again."""

@@ -5,10 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgas.compiled import kernel
+from streamgas.gas.arrays import round_up
 from streamgas.gas.finder import Finder
+from streamgas.gas.lanes import WIDE_LANES, bits, positions, store
+from streamgas.gas.nodes import SQUARED
+from streamgas.gas.search import group_cost
+from streamgas.grouping import by_label
 
 NEIGHBOURS = 32
 _POINTS_PER_CELL = 24
+_PLACE_BITS = 2047  # a candidate's place rides in the low bits of its squared distance
+_KEYS_AT_ONCE = 2**17
 
 
 class Neighbours(NamedTuple):
@@ -23,29 +30,27 @@ def nearest_neighbours(points: np.ndarray, queries: np.ndarray) -> Neighbours:
     """
     anchors = points[::_POINTS_PER_CELL]
     finder = Finder(anchors, "euclidean", 2)
-    members, member_starts = _by_cell(finder.nearest(points)[0], len(anchors))
-    askers, asker_starts = _by_cell(finder.nearest(queries)[0], len(anchors))
+    members, member_starts = by_label(finder.nearest(points)[0], len(anchors))
+    askers, asker_starts = by_label(finder.nearest(queries)[0], len(anchors))
     budget = 256 if points.shape[1] <= 2 and len(points) > 512 else 512
     budget = min(2048 if points.shape[1] >= 32 else budget, len(points))
     exact = anchors.astype(np.float64)
     order = np.argsort((exact**2).sum(axis=1) - 2 * exact @ exact.T, axis=1)
     candidates = _candidates(order, members, member_starts, budget)
-    keys = _measure(points, queries, candidates, askers, asker_starts)
-    count = min(NEIGHBOURS + 1, budget)
-    keys.partition(count - 1, axis=1)
-    keys = np.sort(keys[:, :count], axis=1)
-    cell = np.empty(len(queries), np.int64)
-    cell[askers] = np.repeat(np.arange(len(anchors)), np.diff(asker_starts))
-    index = candidates[cell[:, None], keys & _PLACE_BITS]
-    return Neighbours(index, np.sqrt((keys & ~_PLACE_BITS).view(np.float32)))
-
-
-_PLACE_BITS = 2047  # a candidate's place rides in the low bits of its squared distance
-
-
-def _by_cell(cells: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    starts = np.concatenate([[0], np.cumsum(np.bincount(cells, minlength=count))])
-    return np.argsort(cells.astype(np.int16), kind="stable"), starts
+    count, asked = min(NEIGHBOURS + 1, budget), queries[askers]
+    cell = np.repeat(np.arange(len(anchors)), np.diff(asker_starts))
+    nearest = np.empty((len(queries), count), np.int32)
+    keys = np.empty((_KEYS_AT_ONCE // budget, round_up(budget, WIDE_LANES)), np.int32)
+    for start in range(0, len(queries), len(keys)):
+        rows = slice(start, start + len(keys))
+        _measure(points, asked[rows], cell[rows], candidates, keys)
+        filled = keys[: len(asked[rows])]
+        filled.partition(count - 1, axis=1)
+        nearest[askers[rows]] = filled[:, :count]
+    nearest.sort(axis=1)
+    cell[askers] = cell.copy()
+    index = candidates.take(cell[:, None] * budget + (nearest & _PLACE_BITS))
+    return Neighbours(index, np.sqrt((nearest & ~_PLACE_BITS).view(np.float32)))
 
 
 @kernel
@@ -71,24 +76,19 @@ def _candidates(
 def _measure(
     points: np.ndarray,
     queries: np.ndarray,
+    cells: np.ndarray,
     candidates: np.ndarray,
-    askers: np.ndarray,
-    starts: np.ndarray,
-) -> np.ndarray:
-    width, budget = points.shape[1], candidates.shape[1]
-    keys = np.empty((len(queries), budget), np.int32)
-    columns, squares = np.empty((width, budget), np.float32), np.empty(budget, np.float32)
-    square_bits = squares.view(np.int32)
-    for cell in range(len(candidates)):
-        for place in range(budget if starts[cell] < starts[cell + 1] else 0):
-            for j in range(width):
-                columns[j, place] = points[candidates[cell, place], j]
-        for query in askers[starts[cell] : starts[cell + 1]]:
-            squares[:] = 0
-            for j in range(width):
-                value = queries[query, j]
-                for place in range(budget):
-                    squares[place] += (columns[j, place] - value) ** 2
-            for place in range(budget):
-                keys[query, place] = square_bits[place] & ~_PLACE_BITS | place
-    return keys
+    keys: np.ndarray,
+) -> None:
+    """Fill a row of keys for each query. Those of one cell come together."""
+    width, groups = points.shape[1], keys.shape[1] // WIDE_LANES
+    columns = np.full((groups, width, WIDE_LANES), np.inf, np.float32)
+    for query in range(len(queries)):
+        if query == 0 or cells[query] != cells[query - 1]:
+            for place, point in enumerate(candidates[cells[query]]):
+                for j in range(width):
+                    columns[place // WIDE_LANES, j, place % WIDE_LANES] = points[point, j]
+        for group in range(groups):
+            cost = group_cost(columns, group, queries, query, SQUARED, 2.0)
+            key = (bits(cost) & ~_PLACE_BITS) | (positions(cost) + group * WIDE_LANES)
+            store(keys, (query * groups + group) * WIDE_LANES, key)

@@ -19,7 +19,7 @@ def measure_reach(placement: Placement, terrain: Terrain, settings: ModelSetting
     last = near.index.shape[1] - 1
 
     def spacing(rank: int, rows: np.ndarray) -> np.ndarray:
-        gaps = points[rows] - points[near.index[rows, min(rank, last)]]
+        gaps = points.take(rows, axis=0) - points.take(near.index[rows, min(rank, last)], axis=0)
         return np.linalg.norm(gaps, order, axis=1)
 
     def largest_by_node(values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from streamgas.density.merging import Meeting
+from streamgas.grouping import by_label
 
 _PLAINLY_APART = 6.0  # log odds
 _UNJUDGED = -12.0
@@ -45,8 +46,8 @@ def grow_tree(
 
 def _by_distance(group: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return links that span the groups, by the gaps between their nearest nodes."""
-    order = np.argsort(group, kind="stable")
-    starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+    order, starts = by_label(group)
+    starts = np.unique(starts)[:-1]
     parts = np.split(positions[order].astype(np.float64), starts[1:])
     gaps = np.zeros((len(parts), len(parts)))
     for number, start in enumerate(starts[1:], 1):

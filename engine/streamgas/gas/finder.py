@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from streamgas.compiled import direct
 from streamgas.gas.nodes import Nodes, Scratch
 from streamgas.gas.search import find_nearest
+
+_search = direct(find_nearest)
 
 
 class Finder:
@@ -14,12 +17,12 @@ class Finder:
         self._idle_scratch: list[Scratch] = []
 
     def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the index of each float32 point's nearest vector, and the distance to it."""
+        """Return the index of each point's nearest vector, and the distance to it."""
         nearest, distances = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
             scratch = Scratch.of(self._nodes)
-        find_nearest(self._nodes, scratch, points, nearest, distances)
+        _search(self._nodes, scratch, np.ascontiguousarray(points, np.float32), nearest, distances)
         self._idle_scratch.append(scratch)
         return nearest, distances

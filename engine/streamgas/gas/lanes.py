@@ -90,6 +90,22 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, lanes), build
 
 
+@intrinsic
+def store_bytes(_: Any, words: Any, offset: Any, stride: Any, lanes: Any) -> Any:
+    """Store whole floats as bytes, four to a 32-bit word, the words `stride` apart."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = builder.fptosi(values[3], ir.VectorType(INT32, LANES))
+        narrow = builder.trunc(whole, ir.VectorType(ir.IntType(8), LANES))
+        packed = builder.bitcast(narrow, ir.VectorType(INT32, LANES // 4))
+        for word in range(LANES // 4):
+            place = builder.add(values[1], builder.mul(values[2], values[2].type(word)))
+            target = address(context, builder, words, values[0], place, INT32)
+            builder.store(builder.extract_element(packed, INT32(word)), target)
+
+    return types.void(words, types.intp, types.intp, lanes), build
+
+
 def _binary(build_with: Callable[[Any, Any, Any, bool], Any], result: Any = None) -> Any:
     """Make an operation on two vectors. A scalar on the right is repeated across the lanes."""
 
@@ -189,6 +205,9 @@ positions = _unary(
     lambda lanes: Lanes(types.int32, lanes.count),
     lambda _, x: ir.VectorType(INT32, x.type.count)(list(range(x.type.count))),
 )
+rounded = _unary(
+    lambda lanes: lanes, lambda b, x: call_llvm(b, f"llvm.rint.{_suffix(x.type)}", x.type, x)
+)
 zeros_like = _unary(lambda lanes: lanes, lambda _, x: x.type(None))
 
 
@@ -211,9 +230,16 @@ def lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), build
 
 
-@intrinsic
-def float_from_bits(_: Any, value: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.FloatType())
+def _recaster(source: Any, target: Any) -> Any:
+    @intrinsic
+    def recast(_: Any, value: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.bitcast(values[0], context.get_value_type(target))
 
-    return types.float32(types.int32), build
+        return target(source), build
+
+    return recast
+
+
+float_from_bits = _recaster(types.int32, types.float32)
+bits_of_float = _recaster(types.float32, types.int32)

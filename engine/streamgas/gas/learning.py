@@ -89,14 +89,14 @@ def _note_change(nodes: Nodes, scratch: Scratch, node: int, changed: int) -> int
         index(nodes, node)
         return 0
     nodes.shift[node] = 0
-    scratch.changed[changed] = node
+    scratch.listed[changed] = node
     return changed + 1
 
 
 @helper
 def _index_changed(nodes: Nodes, scratch: Scratch, changed: int) -> None:
     for place in range(changed):
-        node = scratch.changed[place]
+        node = scratch.listed[place]
         if nodes.shift[node] < 0:
             continue
         if extent(nodes, node) > CODE_RANGE * nodes.step[0]:

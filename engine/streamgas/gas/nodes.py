@@ -1,12 +1,28 @@
 """Node positions, and the two copies of them that are laid out for searching."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamgas.compiled import helper, hot_kernel, inlined
 from streamgas.gas.arrays import aligned, round_up
-from streamgas.gas.lanes import LANES, WIDE_LANES, load, load_upto, store, total, zeros_like
+from streamgas.gas.lanes import (
+    LANES,
+    WIDE_LANES,
+    absolute,
+    bits,
+    float_from_bits,
+    greater,
+    least,
+    lesser,
+    load,
+    load_upto,
+    rounded,
+    store,
+    store_bytes,
+    total,
+    zeros_like,
+)
 from streamgas.gas.products import NODES_PER_PANEL, TILE
 
 SQUARED, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(4)
@@ -23,6 +39,7 @@ class Nodes(NamedTuple):
     codes: np.ndarray  # for the shortlist: (panels, width / 4, NODES_PER_PANEL), 4 bytes each
     code_norms: np.ndarray
     step: np.ndarray  # one element: the length of one unit of a code
+    slot_bits: int  # a mask that holds any slot
     norm: int
     p: float
 
@@ -38,6 +55,7 @@ class Nodes(NamedTuple):
             codes=aligned((coded // NODES_PER_PANEL, padded // 4, NODES_PER_PANEL), np.int32),
             code_norms=aligned((coded,), np.int32, HIDDEN_SCORE),
             step=np.zeros(1),
+            slot_bits=(1 << (slots - 1).bit_length()) - 1,
             norm=norm,
             p=float(p),
         )
@@ -55,20 +73,17 @@ class Scratch(NamedTuple):
     """Working space for one thread's searches."""
 
     point_codes: np.ndarray
-    code_bytes: np.ndarray  # the same memory, byte by byte
     offsets: np.ndarray  # what turns each point's scores into squared distances
     blur: np.ndarray  # how much its code differs from each point
     scores: np.ndarray
-    changed: np.ndarray  # slots that moved far, or are new, since the tile was scored
+    listed: np.ndarray  # slots that have changed since the tile was scored, then the shortlist
 
     @classmethod
     def of(cls, nodes: Nodes) -> "Scratch":
         point_codes = aligned((TILE, nodes.codes.shape[1]), np.int32)
         scores = aligned((TILE, nodes.code_norms.size), np.int32)
-        changed = np.zeros(2 * TILE, np.int64)
-        return cls(
-            point_codes, point_codes.view(np.int8), np.zeros(TILE), np.zeros(TILE), scores, changed
-        )
+        listed = np.zeros(2 * TILE + nodes.code_norms.size + 1, np.int64)
+        return cls(point_codes, np.zeros(TILE), np.zeros(TILE), scores, listed)
 
 
 @inlined
@@ -106,7 +121,7 @@ def index(nodes: Nodes, node: int) -> None:
         _encode(nodes, node)
     else:
         for j in range(nodes.columns.shape[1]):
-            nodes.columns[node >> 6, j, node & (WIDE_LANES - 1)] = nodes.rows[node, j]
+            nodes.columns[node // WIDE_LANES, j, node % WIDE_LANES] = nodes.rows[node, j]
 
 
 @helper
@@ -123,11 +138,11 @@ def hide(nodes: Nodes, node: int) -> None:
 @inlined
 def extent(nodes: Nodes, node: int) -> float:
     """Return the node's largest coordinate, by size."""
-    largest = 0
-    row = nodes.rows[node].view(np.int32)
-    for j in range(row.size):
-        largest = max(largest, row[j] & 0x7FFFFFFF)
-    return np.int32(largest).view(np.float32)
+    width = nodes.rows.shape[1]
+    largest = zeros_like(load(nodes.rows, 0))
+    for start in range(0, width, LANES):
+        largest = greater(largest, absolute(load(nodes.rows, node * width + start)))
+    return float_from_bits(-least(bits(largest) * -1))
 
 
 @hot_kernel
@@ -144,22 +159,20 @@ def index_all(nodes: Nodes) -> None:
 
 
 @inlined
-def code_of(value: float, per_step: float) -> int:
-    limit = np.float32(CODE_RANGE)
-    return np.int32(np.rint(min(max(value * per_step, -limit), limit)))
+def code_of(steps: Any) -> Any:
+    return rounded(lesser(greater(steps, -CODE_RANGE), CODE_RANGE))
 
 
 @helper
 def _encode(nodes: Nodes, node: int) -> None:
-    """Store a node as unsigned bytes, offset by 128, four to a word."""
-    per_step = np.float32(1 / nodes.step[0])
-    panel, lane = node // NODES_PER_PANEL, node % NODES_PER_PANEL
-    norm = 0
-    for group in range(nodes.codes.shape[1]):
-        word = 0
-        for byte in range(4):
-            code = code_of(nodes.rows[node, 4 * group + byte], per_step)
-            word |= (code + 128) << (8 * byte)
-            norm += code * code
-        nodes.codes[panel, group, lane] = word
-    nodes.code_norms[node] = norm
+    """Store a node as unsigned bytes, offset by 128."""
+    per_step, width = 1 / nodes.step[0], nodes.rows.shape[1]
+    first = (
+        node // NODES_PER_PANEL * nodes.codes.shape[1] * NODES_PER_PANEL + node % NODES_PER_PANEL
+    )
+    squares = zeros_like(load(nodes.rows, 0))
+    for start in range(0, width, LANES):
+        code = code_of(load(nodes.rows, node * width + start) * per_step)
+        store_bytes(nodes.codes, first + start // 4 * NODES_PER_PANEL, NODES_PER_PANEL, code + 128)
+        squares = squares + code * code
+    nodes.code_norms[node] = total(squares)

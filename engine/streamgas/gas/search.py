@@ -4,6 +4,8 @@ In few dimensions every node is measured. In many, 8-bit codes rule out the node
 win, allowing for their rounding, and the rest are measured.
 """
 
+from typing import Any
+
 import numpy as np
 
 from streamgas.compiled import helper, hot_kernel, inlined
@@ -13,16 +15,20 @@ from streamgas.gas.lanes import (
     absolute,
     at_most_mask,
     bits,
+    bits_of_float,
     float_from_bits,
     greater,
     least,
     lesser,
     load,
+    load_upto,
     load_wide,
     lowest_bit,
     positions,
     power,
     replace,
+    store_bytes,
+    total,
     zeros_like,
 )
 from streamgas.gas.nodes import (
@@ -38,11 +44,10 @@ from streamgas.gas.nodes import (
 )
 from streamgas.gas.products import TILE, score_panel
 from streamgas.gas.topology import NO_NODE
-from streamgas.settings import MAX_NODES
 
 Found = tuple[int, int, float, float]  # the two slots, then their distances
-_SLOT_BITS = MAX_NODES - 1
 _INFINITE_KEY = 0x7F800000
+_NO_KEY = _INFINITE_KEY << 32 | 0xFFFFFFFF  # an infinite distance to NO_NODE
 _MARGIN = 2.0  # times the distance, in steps: over twice the rounding's standard deviation
 
 
@@ -80,38 +85,46 @@ def _scan_by_other_norm(nodes: Nodes, points: np.ndarray, point: int) -> Found:
 @inlined
 def _scan(nodes: Nodes, points: np.ndarray, point: int, norm: int) -> Found:
     """Each slot rides in the low bits of its distance, so that one minimum finds both."""
-    width = points.shape[1]
     zero = zeros_like(load_wide(nodes.columns, 0))
-    slots = positions(zero)
+    slots, slot_bits = positions(zero), nodes.slot_bits
     best = next_best = bits(zero) + _INFINITE_KEY
     for group in range(len(nodes.columns)):
-        cost = zero
-        for j in range(width):
-            gap = load_wide(nodes.columns, (group * width + j) * WIDE_LANES) - points[point, j]
-            if norm == SQUARED:
-                cost = cost + gap * gap
-            elif norm == MANHATTAN:
-                cost = cost + absolute(gap)
-            elif norm == CHEBYSHEV:
-                cost = greater(cost, absolute(gap))
-            else:
-                cost = cost + _raised(absolute(gap), nodes.p)
-        key = (bits(cost) & ~_SLOT_BITS) | slots
+        cost = group_cost(nodes.columns, group, points, point, norm, nodes.p)
+        key = (bits(cost) & ~slot_bits) | slots
         next_best = lesser(next_best, greater(best, key))
         best = lesser(best, key)
         slots = slots + WIDE_LANES
     first = least(best)
     second = least(replace(best, first, next_best))
     return (
-        first & _SLOT_BITS if first < _INFINITE_KEY else NO_NODE,
-        second & _SLOT_BITS if second < _INFINITE_KEY else NO_NODE,
-        float_from_bits(first & ~_SLOT_BITS),
-        float_from_bits(second & ~_SLOT_BITS),
+        first & slot_bits if first < _INFINITE_KEY else NO_NODE,
+        second & slot_bits if second < _INFINITE_KEY else NO_NODE,
+        float_from_bits(first & ~slot_bits),
+        float_from_bits(second & ~slot_bits),
     )
 
 
 @inlined
-def _raised(gap, p):  # type: ignore[no-untyped-def]  # vectors have no Python type
+def group_cost(
+    columns: np.ndarray, group: int, points: np.ndarray, point: int, norm: int, p: float
+) -> Any:
+    """Return a point's distances to a group of WIDE_LANES vectors, before the root is taken."""
+    width, cost = points.shape[1], zeros_like(load_wide(columns, 0))
+    for j in range(width):
+        gap = load_wide(columns, (group * width + j) * WIDE_LANES) - points[point, j]
+        if norm == SQUARED:
+            cost = cost + gap * gap
+        elif norm == MANHATTAN:
+            cost = cost + absolute(gap)
+        elif norm == CHEBYSHEV:
+            cost = greater(cost, absolute(gap))
+        else:
+            cost = cost + _raised(absolute(gap), p)
+    return cost
+
+
+@inlined
+def _raised(gap: Any, p: float) -> Any:
     if p != int(p):
         return power(gap, p)
     product = gap
@@ -123,19 +136,20 @@ def _raised(gap, p):  # type: ignore[no-untyped-def]  # vectors have no Python t
 @helper
 def score_tile(nodes: Nodes, scratch: Scratch, points: np.ndarray, first: int) -> None:
     """Estimate, from codes, every node's distance to each of the next TILE points."""
-    per_step = np.float32(1 / max(nodes.step[0], 1e-22))
+    per_step, width = 1 / max(nodes.step[0], 1e-22), points.shape[1]
     for row in range(min(TILE, len(points) - first)):
-        offset, blur = np.float32(0), np.float32(0)
-        for j in range(points.shape[1]):
-            code = code_of(points[first + row, j], per_step)
-            scratch.code_bytes[row, j] = code
-            rounded = np.float32(code)
-            offset += rounded * (rounded + np.float32(256))  # undoes the nodes' offset of 128
-            residue = points[first + row, j] * per_step - rounded
-            blur += residue * residue
-        scratch.offsets[row] = offset
+        offset = blur = zeros_like(load(nodes.rows, 0))
+        for start in range(0, width, LANES):
+            steps = load_upto(points, (first + row) * width + start, width - start) * per_step
+            code = code_of(steps)
+            store_bytes(
+                scratch.point_codes, row * scratch.point_codes.shape[1] + start // 4, 1, code
+            )
+            offset = offset + code * (code + 256)  # undoes the nodes' offset of 128
+            blur = blur + (steps - code) * (steps - code)
+        scratch.offsets[row] = total(offset)
         # Rounding leaves a twelfth per column. More means that the point is off the scale.
-        scratch.blur[row] = max(1.0, 12 * blur / points.shape[1])
+        scratch.blur[row] = max(1.0, 12 * total(blur) / width)
     for panel in range(len(nodes.codes)):
         score_panel(nodes.codes, nodes.code_norms, panel, scratch.point_codes, scratch.scores)
 
@@ -144,7 +158,7 @@ def score_tile(nodes: Nodes, scratch: Scratch, points: np.ndarray, first: int) -
 def rank_shortlist(
     nodes: Nodes, scratch: Scratch, points: np.ndarray, point: int, changed: int, both: bool
 ) -> Found:
-    """Measure the nodes whose score is near the best, and the first `changed` that moved."""
+    """Measure the nodes whose score is near the best, and the first `changed` listed."""
     row, slots = point % TILE, scratch.scores.shape[1]
     best = load(scratch.scores, row * slots)
     next_best = zeros_like(best) + HIDDEN_SCORE
@@ -158,25 +172,24 @@ def rank_shortlist(
     if both:
         limit = max(limit, least(replace(best, lowest, next_best)))
     ceiling = np.int32(min(limit, HIDDEN_SCORE - 1))
-    found = (NO_NODE, NO_NODE, np.float32(np.inf), np.float32(np.inf))
+    listed, count = scratch.listed, changed
     for start in range(0, slots, WIDE_LANES):
         mask = 0
         for part in range(0, WIDE_LANES, LANES):
             mask |= at_most_mask(load(scratch.scores, row * slots + start + part), ceiling) << part
-        while mask:
-            found = _consider(nodes, start + lowest_bit(mask), points, point, found)
+        for _ in range(2):  # enough for most groups, and with no branch to mispredict
+            listed[count] = start + lowest_bit(mask)
+            count += mask != 0
             mask &= mask - 1
-    for place in range(changed):
-        found = _consider(nodes, scratch.changed[place], points, point, found)
-    return found[0], found[1], np.sqrt(found[2]), np.sqrt(found[3])
-
-
-@inlined
-def _consider(nodes: Nodes, node: int, points: np.ndarray, point: int, found: Found) -> Found:
-    winner, second, near, next_near = found
-    if nodes.shift[node] < 0 or node in (winner, second):
-        return found
-    distance = squared_distance(nodes, node, points, point)
-    if distance < near:
-        return node, winner, distance, near
-    return (winner, node, near, distance) if distance < next_near else found
+        while mask:
+            listed[count] = start + lowest_bit(mask)
+            count += 1
+            mask &= mask - 1
+    first = second = _NO_KEY
+    for place in range(count):
+        node = listed[place]
+        key = np.int64(bits_of_float(squared_distance(nodes, node, points, point))) << 32 | node
+        key = _NO_KEY if (nodes.shift[node] < 0) | (key == first) else key
+        first, second = min(first, key), min(second, max(first, key))
+    near, next_near = float_from_bits(first >> 32), float_from_bits(second >> 32)
+    return np.int64(np.int32(first)), np.int64(np.int32(second)), np.sqrt(near), np.sqrt(next_near)

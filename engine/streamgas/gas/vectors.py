@@ -17,7 +17,8 @@ from streamgas.storage import fill
 
 # A node is searched at its old position until it has moved this share of the way to its points.
 _SLACK = {"scanned": 0.005, "coded": 0.05}
-_LONGEST_FRAME_LIFE = 2**17  # points
+_EARLY_REVIEWS = (2**10, 2**13, 2**15)  # point counts at which the scale is fitted again
+_LONGEST_FRAME_LIFE = 2**17
 
 
 class VectorGas(Gas):
@@ -34,13 +35,17 @@ class VectorGas(Gas):
         seen = self.seen
         if seen == 0:
             self.frame = fit_frame(points, self.settings)
-        elif seen & (seen - 1) == 0 or seen % _LONGEST_FRAME_LIFE == 0:
+        elif seen in _EARLY_REVIEWS or seen % _LONGEST_FRAME_LIFE == 0:
             self._refit_frame()
         encoded = self.frame.encode(points, self.reservoir.add(seen, times))
         learn(self.graph, self.rules, self.nodes, self._scratch, encoded, growth, self._slack)
 
     def positions(self, slots: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(self.nodes.rows[slots, : self.reservoir.points.shape[1]])
+
+    def newest(self, count: int) -> np.ndarray:
+        """Return the last points to enter the sample, in the user's units."""
+        return self.frame.decode(self.reservoir.points[: self.reservoir.count][-count:])
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         header, arrays = super().state()
@@ -95,4 +100,4 @@ def _frame_points(width: int) -> int:
 def kernels_are_cached() -> bool:
     """Tell whether the kernels were compiled before, so that learning starts at once."""
     folder = learn.stats.cache_path
-    return folder is not None and any(Path(folder).glob("learning.learn-*.nbc"))
+    return folder is not None and any(Path(folder).glob(f"*.{learn.py_func.__qualname__}-*.nbc"))
