@@ -1,5 +1,7 @@
 """The `streamgas` command: finds a subcommand and turns its failures into exit statuses."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -68,3 +70,6 @@ def _fail(ctx: click.Context, error: Exception, status: int) -> None:
 @click.version_option(package_name="streamgas", prog_name="streamgas")
 def main() -> None:
     """Find clusters in a stream or a file, and follow them as they change."""
+    # Imports make a million objects and no garbage. Searching them slows both start and exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -67,6 +67,13 @@ def test_a_tiny_or_constant_table_is_one_cluster(cluster, rows):
     assert result.clusters == ["0"] * len(rows)
 
 
+def test_a_long_file_keeps_its_rows_in_order_across_batches(cluster, shops, monkeypatch):
+    rows = [*shops[:300], *([*row[:3], "", ""] for row in shops[300:400]), *shops[400:]]
+    whole = cluster(rows)
+    monkeypatch.setattr("streamgasd.files.delimited.BLOCK_BYTES", 1000)
+    assert cluster(rows) == whole
+
+
 def test_features_are_found_whatever_their_case_or_commas(cluster, shops):
     rows = [["shop_id", "city", "opened", "Area, m2", "Net Revenue "], *shops[1:]]
     result = cluster(rows, "--features", "net_revenue", "--features", "Area, m2")

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -85,6 +86,9 @@ def command(
     from streamgasd.files.source import open_source
     from streamgasd.files.table import read_table
 
+    # The engine loads while the file is read.
+    loading = threading.Thread(target=lambda: (streamgas.Learner, streamgas.Tracker))
+    loading.start()
     with ExitStack() as stack:
         source = stack.enter_context(open_source(file, ReadOptions(**options)))
         kind = source.format(strings=settings.metric == "edit" and not features)
@@ -94,6 +98,7 @@ def command(
         chosen = choose_features(table, names, settings.metric)
         time_key = table.require(time) if time else None
         tell([*source.notes, *chosen.describe()])
+        loading.join()
         logs.announce_compiling()
 
         from streamgasd.files.clustering import TableClustering

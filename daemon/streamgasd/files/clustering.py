@@ -11,6 +11,7 @@ import pyarrow as pa
 from streamgas import ClusterGraph, Learner, ModelSettings
 from streamgasd.decoding.times import to_seconds
 from streamgasd.files import cells
+from streamgasd.files.ahead import ahead
 from streamgasd.files.features import Features
 from streamgasd.files.output import CsvWriter
 from streamgasd.files.shuffle import shuffled
@@ -48,7 +49,7 @@ class TableClustering:
         learner, total = Learner(self._settings), self._table.row_count
         lessons: Iterator[tuple[np.ndarray, Any]]
         if self._settings.half_life == "never":
-            chunks = (part.points for part in self._parts(lambda share: report(share / 2)))
+            chunks = (part.points for part in ahead(self._parts(lambda share: report(share / 2))))
             lessons = (
                 (pile, None) for pile in shuffled(chunks, total, self._settings.random_state)
             )
@@ -56,7 +57,7 @@ class TableClustering:
             parts = self._parts(lambda share: None)
             lessons = ((part.points, self._times(part, time_key)) for part in parts)
         done_before = 0.5 if self._settings.half_life == "never" else 0
-        for points, times in lessons:
+        for points, times in ahead(lessons):
             for start in range(0, len(points), _LEARNED_AT_ONCE):
                 rows = slice(start, start + _LEARNED_AT_ONCE)
                 learner.learn(points[rows], None if times is None else times[rows])
@@ -69,8 +70,9 @@ class TableClustering:
 
     def write(self, graph: ClusterGraph, writer: CsvWriter, report: Report) -> Tally:
         tally, rows_before = Tally(), 0
-        for part in self._parts(report):
-            found = graph.label(part.points)[0] if len(part.points) else np.empty(0, np.int64)
+        for part, found in ahead(
+            (part, graph.label(part.points)[0]) for part in self._parts(report)
+        ):
             clusters = np.zeros(len(part.usable), np.int64)
             clusters[part.usable] = found
             writer.write(part.batch, clusters, part.usable)
