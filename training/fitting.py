@@ -1,5 +1,7 @@
 """Fitting a judge to weighted examples, by AdamW on the logistic loss."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.special import expit
 
@@ -22,7 +24,7 @@ def fit(
             rng.standard_normal((members, inputs, outputs), np.float32) / np.float32(inputs**0.5),
             np.zeros((members, 1, outputs), np.float32),
         )
-        for inputs, outputs in zip(sizes, sizes[1:], strict=False)
+        for inputs, outputs in pairwise(sizes)
     ]
     spread = measures[::7].std(axis=0)
     network = Network(measures[::7].mean(axis=0), np.where(spread > 0, spread, np.inf), layers)

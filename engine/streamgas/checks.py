@@ -97,8 +97,8 @@ def _strings(points: Any) -> list[str]:
     if getattr(points, "ndim", 1) == 2 and points.shape[1] == 1:
         points = np.asarray(points)[:, 0]
     is_flat = not isinstance(points, str) and getattr(points, "ndim", 1) == 1
-    strings = list(points) if is_flat else [None]
-    if not all(isinstance(string, str) for string in strings):
+    strings = list(points) if is_flat else []
+    if not is_flat or not all(isinstance(string, str) for string in strings):
         raise ValueError('Under metric="edit", points are a list of strings.')
     return strings
 

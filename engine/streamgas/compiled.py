@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import njit, typeof
+from numba import extending, njit, typeof
 
 # NaN and infinity keep their meaning: free slots sit at infinity.
 _OPTIONS: dict[str, Any] = {
@@ -14,6 +14,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
+_INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
@@ -53,13 +54,16 @@ def direct(compiled: Any) -> Callable[..., Any]:
     return call
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call. It allocates nothing."""
-    return njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return njit(**_OPTIONS, **_INNER, **options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that runs for every point, and so is copied into its caller."""
-    return njit(
-        _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )(function)
+    return helper(function, forceinline=True)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Any:
+    """Define an operation in LLVM's terms. Kernels call it without the typer's first argument."""
+    return extending.intrinsic(typer)

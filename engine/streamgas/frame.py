@@ -98,8 +98,8 @@ class Frame:
     @classmethod
     def from_dict(cls, stored: dict[str, Any], width: int) -> "Frame":
         """Rebuild a frame for points of `width` columns in the user's units."""
-        columns = (np.array(stored[name], np.float64) for name in ("centre", "knee", "gain"))
-        frame = cls(stored["metric"], *columns, unit=float(stored["unit"]))  # type: ignore[misc]
+        centre, knee, gain = (np.array(stored[name], float) for name in ("centre", "knee", "gain"))
+        frame = cls(stored["metric"], centre, knee, gain, float(stored["unit"]))
         shape = (0 if frame.is_spherical else width,)
         if not frame.centre.shape == frame.knee.shape == frame.gain.shape == shape:
             raise ValueError("the scale does not fit the points")

@@ -137,7 +137,7 @@ class ClusterGraph:
         with reading("graph"):
             values = {field.name: stored[field.name] for field in fields(cls)}
             for name, (dtype, shape) in _ARRAYS.items():
-                values[name] = np.array(values[name], dtype).reshape(shape)  # type: ignore[call-overload]
+                values[name] = np.array(values[name], dtype).reshape(shape)
             if values["frame"] is not None:
                 values["nodes"] = checked_points(values["nodes"], values["metric"], None)
                 values["frame"] = Frame.from_dict(values["frame"], values["nodes"].shape[1])

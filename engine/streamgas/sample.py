@@ -5,7 +5,7 @@ the half-life gives its age, is among the lowest. Under `auto` that weight is 1 
 newest points are all there, and each doubling of age has an equal share of the rest.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -102,17 +102,15 @@ class Reservoir:
 
     def adopt(self, sample: Sample, seen: int, now: float) -> None:
         sample = sample.take(slice(self.size))
-        positions, times = seen - 1 - sample.age, now - sample.lag
-        self.restore(
-            dict(zip(self.arrays(), (sample[0], positions, times, sample[3]), strict=True))
-        )
+        columns = (sample.points, seen - 1 - sample.age, now - sample.lag, sample.luck)
+        self.restore(dict(zip(self.arrays(), columns, strict=True)))
 
     def arrays(self) -> dict[str, np.ndarray]:
         names = ("sample_points", "sample_positions", "sample_times", "sample_luck")
         columns = (self.points, self._positions, self._times, self._luck)
         return {name: column[: self.count] for name, column in zip(names, columns, strict=True)}
 
-    def restore(self, stored: dict[str, np.ndarray]) -> None:
+    def restore(self, stored: dict[str, Any]) -> None:
         self.count = len(stored["sample_luck"])
         for name, column in self.arrays().items():
             fill(column, stored[name])

@@ -101,7 +101,8 @@ class Snapshot:
     def from_bytes(cls, data: bytes) -> "Snapshot":
         header, arrays = unpack(data, "snapshot")
         with reading("snapshot"):
-            values = {n: tuple(v) if isinstance(v, list) else v for n, v in header.items()} | arrays
+            values: dict[str, Any] = arrays
+            values |= {n: tuple(v) if isinstance(v, list) else v for n, v in header.items()}
             sample = Sample(*(values.pop(f"sample_{name}") for name in Sample._fields))
             if values["frame"] is not None:
                 values["frame"] = Frame.from_dict(values["frame"], values["nodes"].shape[1])

@@ -40,9 +40,8 @@ class Tracker:
         self._points_seen, self._evidence = 0, 0.0
 
     def update(self, snapshot: Snapshot, features: Sequence[str] | None = None) -> Update:
-        found = survey(
-            snapshot, self.settings, self.graph and Precedent(self.graph, self._evidence)
-        )
+        precedent = Precedent(self.graph, self._evidence) if self.graph else None
+        found = survey(snapshot, self.settings, precedent)
         graph = self._cluster(found, features)
         profiles, noise_share, outlier_share = profile_clusters(found, graph)
         lineage = Lineage({}, {}, {})

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from streamgas import Learner, ModelSettings
 from streamgas.gas import topology
+from streamgas.gas.edges import connect_all
 from streamgas.gas.finder import Finder
 from streamgas.gas.learning import learn
 from streamgas.gas.nodes import Nodes, Scratch
@@ -60,7 +61,7 @@ def test_without_its_extensions_the_kernel_is_the_textbook_gas(width):
     graph, nodes = topology.Topology.empty(rules), Nodes.at(points[:2], 64, "euclidean", 2)
     graph.ids[:2], graph.utility[:2] = (0, 1), 0
     graph.counters[[topology.NEXT_ID, topology.COUNT]] = 2
-    topology.connect_all(graph, np.array([[0, 1]]))
+    connect_all(graph, np.array([[0, 1]]))
     learn(graph, rules, nodes, Scratch.of(nodes), points[2:], np.ones(700), 0.0)
 
     slots = np.flatnonzero(graph.ids >= 0)
@@ -100,6 +101,7 @@ def test_the_shortlist_works_on_a_processor_without_vector_extensions(tmp_path):
     script = """
 import numpy as np
 from scipy.spatial.distance import cdist
+from streamgas.gas.edges import connect_all
 from streamgas.gas.finder import Finder
 nodes, points = np.random.default_rng(0).normal(size=(2, 300, 50)).astype(np.float32)
 print((Finder(nodes, "euclidean", 2).nearest(points)[0] == cdist(points, nodes).argmin(1)).mean())

@@ -14,12 +14,12 @@ _RANKS = np.array([1, 3, 8, 16, 32])
 
 def find_noise(points: np.ndarray, near: Neighbours, judge: Network) -> np.ndarray:
     """Mark the points that lie far out, or in an even background."""
-    if near.index.shape[1] <= FEWEST_POINTS:
+    if near.rows.shape[1] <= FEWEST_POINTS:
         return np.zeros(len(points), np.bool_)
     radius = near.distance[:, FEWEST_POINTS - 1]
-    beside = near.index[:, FEWEST_POINTS - 3 : FEWEST_POINTS]
+    beside = near.rows[:, FEWEST_POINTS - 3 : FEWEST_POINTS]
     strays = radius > _STRAY * radius[beside].max(axis=1)
-    if near.index.shape[1] <= _RANKS[-1]:
+    if near.rows.shape[1] <= _RANKS[-1]:
         return strays
     # Background is sparser than any cluster, and less than half of the stream.
     rows = np.flatnonzero(near.distance[:, 8] > np.median(near.distance[:, 8]))
@@ -39,7 +39,7 @@ def measure_surroundings(points: np.ndarray, near: Neighbours, rows: np.ndarray)
     emptier = by_emptiness[_PROBES * 6 // 10 :]
     level = probed[emptier].mean(axis=0)
     radii, probed = radii - level, probed - level
-    around = radii[:, 2][near.index[rows]]
+    around = radii[:, 2][near.rows[rows]]
     own = [
         radii[rows],
         around[:, 1:4].mean(axis=1),
@@ -52,7 +52,7 @@ def measure_surroundings(points: np.ndarray, near: Neighbours, rows: np.ndarray)
             level[1:] - level[:-1],
             probed[by_emptiness[np.array([10, 30, 50, 70, 90, 97]) * _PROBES // 100], 3],
             probed[emptier, 1:4].std(axis=0),
-            radii[found.index[emptier, 0], 1:].mean(axis=0),
+            radii[found.rows[emptier, 0], 1:].mean(axis=0),
             np.quantile(radii[:, 2], [0.1, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99]),
         ]
     )

@@ -19,7 +19,7 @@ _KEYS_AT_ONCE = 2**17
 
 
 class Neighbours(NamedTuple):
-    index: np.ndarray  # (queries, count), nearest first
+    rows: np.ndarray  # (queries, count), nearest first
     distance: np.ndarray
 
 

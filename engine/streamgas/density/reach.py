@@ -16,10 +16,10 @@ def measure_reach(placement: Placement, terrain: Terrain, settings: ModelSetting
     """A node reaches its own points, and as far again as the next one could plausibly fall."""
     points, near, count = terrain.spread_points, terrain.near, len(placement.nodes)
     order = _ORDERS.get(settings.metric, settings.p)
-    last = near.index.shape[1] - 1
+    last = near.rows.shape[1] - 1
 
     def spacing(rank: int, rows: np.ndarray) -> np.ndarray:
-        gaps = points.take(rows, axis=0) - points.take(near.index[rows, min(rank, last)], axis=0)
+        gaps = points.take(rows, axis=0) - points.take(near.rows[rows, min(rank, last)], axis=0)
         return np.linalg.norm(gaps, order, axis=1)
 
     def largest_by_node(values: np.ndarray) -> np.ndarray:

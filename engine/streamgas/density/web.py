@@ -27,20 +27,20 @@ class Web(NamedTuple):
 
 def weave(points: np.ndarray, near: Neighbours, used: np.ndarray, is_cosine: bool) -> Web:
     """Link the points that are marked as used."""
-    last = near.index.shape[1] - 1
+    last = near.rows.shape[1] - 1
     at = {rank: np.log(near.distance[:, min(rank, last)] + 1e-12) for rank in (1, 4, 8, 16, 32)}
     traits = np.column_stack(
         [
             at[8],
-            at[16][near.index[:, :17]].mean(axis=1),
+            at[16][near.rows[:, :17]].mean(axis=1),
             at[8] ** 2,
             (at[32] - at[4]) / np.log(8),  # one over the number of dimensions that they fill
             np.minimum(at[4] - at[1], 3),  # lower where points keep their distance, as on a grid
         ]
     ).astype(np.float64)
     extent = float(np.log(points.var(axis=0).sum() + 1e-24) / 2)
-    links = _links(near.index, near.distance, used)
-    return Web(points, *links, np.exp(at[8]), traits, extent, is_cosine)
+    starts, other, rank, length = _links(near.rows, near.distance, used)
+    return Web(points, starts, other, rank, length, np.exp(at[8]), traits, extent, is_cosine)
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamgas.frame import Frame
+from streamgas.gas.edges import connect_all
 from streamgas.gas.topology import (
     COUNT,
     MAX_DEGREE,
@@ -15,7 +16,6 @@ from streamgas.gas.topology import (
     WEIGHT,
     Rules,
     Topology,
-    connect_all,
 )
 from streamgas.sample import Reservoir
 from streamgas.settings import ModelSettings

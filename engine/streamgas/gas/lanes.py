@@ -11,7 +11,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+from streamgas.compiled import intrinsic
 
 LANES = 16
 WIDE_LANES = 64  # four registers at once, so that their additions overlap
@@ -55,7 +57,9 @@ def _loader(count: int) -> Any:
     def load(_: Any, array: Any, offset: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             vector = context.get_value_type(signature.return_type)
-            return builder.load(address(context, builder, array, *values, vector), align=4)
+            return builder.load(
+                address(context, builder, array, values[0], values[1], vector), align=4
+            )
 
         return Lanes(array.dtype, count)(array, types.intp), build
 
@@ -74,7 +78,7 @@ def load_upto(_: Any, array: Any, offset: Any, count: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
         lane = ir.VectorType(INT32, LANES)(list(range(LANES)))
         wanted = builder.icmp_signed("<", lane, repeat(builder, values[2], LANES))
-        source = address(context, builder, array, *values[:2], vector)
+        source = address(context, builder, array, values[0], values[1], vector)
         name = f"llvm.masked.load.{_suffix(vector)}.p0"
         return call_llvm(builder, name, vector, source, INT32(4), wanted, vector(None))
 
@@ -84,7 +88,7 @@ def load_upto(_: Any, array: Any, offset: Any, count: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        target = address(context, builder, array, *values[:2], values[2].type)
+        target = address(context, builder, array, values[0], values[1], values[2].type)
         builder.store(values[2], target, align=4)
 
     return types.void(array, types.intp, lanes), build

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamgas.compiled import helper, hot_kernel, inlined
+from streamgas.gas.edges import neighbour
 from streamgas.gas.nodes import (
     CODE_RANGE,
     Nodes,
@@ -16,11 +17,7 @@ from streamgas.gas.nodes import (
 )
 from streamgas.gas.products import TILE
 from streamgas.gas.search import rank_shortlist, scan, score_tile
-from streamgas.gas.topology import (
-    DROPPED,
-    NO_NODE,
-    Rules,
-    Topology,
+from streamgas.gas.steps import (
     begin_point,
     end_point,
     found_node,
@@ -29,6 +26,7 @@ from streamgas.gas.topology import (
     split_worst,
     winner_rate,
 )
+from streamgas.gas.topology import DROPPED, NO_NODE, Rules, Topology
 
 
 @hot_kernel
@@ -63,10 +61,10 @@ def learn(
         else:
             pull(nodes, winner, points, point, winner_rate(graph, rules, winner))
             for edge in range(graph.degree[winner]):
-                neighbour = np.int64(graph.neighbours[winner, edge])
-                pull(nodes, neighbour, points, point, rules.neighbour_rate)
-                if nodes.shift[neighbour] > 2 * slack:
-                    index(nodes, neighbour)
+                other = neighbour(graph, winner, edge)
+                pull(nodes, other, points, point, rules.neighbour_rate)
+                if nodes.shift[other] > 2 * slack:
+                    index(nodes, other)
             record_win(graph, rules, winner, second, distance, next_distance)
             for place in range(graph.counters[DROPPED]):
                 hide(nodes, np.int64(graph.dropped[place]))

@@ -5,8 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from streamgas.compiled import intrinsic
 from streamgas.gas.lanes import INT32, LANES, address, call_llvm, repeat
 
 TILE = 8  # points scored together, so that each node's code is read once for all of them

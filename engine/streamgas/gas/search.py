@@ -45,7 +45,7 @@ from streamgas.gas.nodes import (
 from streamgas.gas.products import TILE, score_panel
 from streamgas.gas.topology import NO_NODE
 
-Found = tuple[int, int, float, float]  # the two slots, then their distances
+Found = tuple[Any, Any, float, float]  # the two slots, then their distances
 _INFINITE_KEY = 0x7F800000
 _NO_KEY = _INFINITE_KEY << 32 | 0xFFFFFFFF  # an infinite distance to NO_NODE
 _MARGIN = 2.0  # times the distance, in steps: over twice the rounding's standard deviation

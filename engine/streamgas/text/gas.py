@@ -11,24 +11,14 @@ import numpy as np
 
 from streamgas.compiled import hot_kernel, inlined
 from streamgas.gas.base import Gas
-from streamgas.gas.topology import (
-    COUNT,
-    NO_NODE,
-    WEIGHT,
-    Rules,
-    Topology,
-    begin_point,
-    end_point,
-    found_node,
-    is_novel,
-    record_win,
-)
+from streamgas.gas.steps import begin_point, end_point, found_node, is_novel, record_win
+from streamgas.gas.topology import COUNT, NO_NODE, WEIGHT, Rules, Topology
 from streamgas.settings import ModelSettings
 from streamgas.snapshot import Snapshot
 from streamgas.storage import fill
 from streamgas.text.distance import two_nearest
 from streamgas.text.masking import canonical, canonical_text, clipped
-from streamgas.text.words import MAX_WORDS, Match, Words, copy_row, match
+from streamgas.text.words import Match, Words, copy_row, match, working_space
 
 _NOBODY = NO_NODE, 1.0
 
@@ -40,7 +30,7 @@ class _Run(NamedTuple):
     growth: np.ndarray
     misses: np.ndarray  # each line's distance from its node
     founders: np.ndarray  # by slot: the line that has just taken it, or -1
-    votes: np.ndarray
+    space: np.ndarray
 
 
 class TextGas(Gas):
@@ -56,8 +46,8 @@ class TextGas(Gas):
     def learn(self, points: Sequence[str], times: np.ndarray, growth: np.ndarray) -> None:
         text = canonical_text(points, self.settings.scale)
         misses = self.reservoir.add(self.seen, times)[:, 0]
-        founders, votes = np.full(self.rules.capacity, -1), np.zeros(MAX_WORDS, np.int64)
-        run = _Run(Words.of(text), growth, misses, founders, votes)
+        founders, space = np.full(self.rules.capacity, -1), working_space(self.rules.capacity)
+        run = _Run(Words.of(text), growth, misses, founders, space)
         state = self.graph, self.rules, self._words, self._worth, self._insertion_due
         row, searched, nearest = 0, -1, Match(*_NOBODY, *_NOBODY, 0)
         while row < len(points):
@@ -94,7 +84,7 @@ class TextGas(Gas):
     def adopt(self, snapshot: Snapshot, next_id: int) -> None:
         super().adopt(snapshot, next_id)
         self._place(snapshot.nodes)
-        _appraise(self._words, len(snapshot.nodes), np.zeros(MAX_WORDS, np.int64), self._worth)
+        _appraise(self._words, len(snapshot.nodes), working_space(self.rules.capacity), self._worth)
 
     def _place(self, strings: Sequence[str]) -> None:
         """Fill the first slots. No node leaves but to make room, so the used slots stay first."""
@@ -123,7 +113,7 @@ def _learn(
     for row in range(first, len(run.growth)):
         nearest = by_letters
         if row != searched:
-            nearest = match(nodes, graph.counters[COUNT], run.lines, row, run.votes)
+            nearest = match(nodes, graph.counters[COUNT], run.lines, row, run.space)
             if nearest.node == NO_NODE:
                 return row
         winner, distance, second, next_distance, siblings = nearest
@@ -162,6 +152,6 @@ def _worth_among(siblings: int) -> float:
 
 
 @hot_kernel
-def _appraise(nodes: Words, count: int, votes: np.ndarray, worth: np.ndarray) -> None:
+def _appraise(nodes: Words, count: int, space: np.ndarray, worth: np.ndarray) -> None:
     for node in range(count):
-        worth[node] = _worth_among(match(nodes, node, nodes, node, votes).siblings)
+        worth[node] = _worth_among(match(nodes, node, nodes, node, space).siblings)
