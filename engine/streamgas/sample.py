@@ -107,7 +107,7 @@ class Reservoir:
 
     def arrays(self) -> dict[str, np.ndarray]:
         names = ("sample_points", "sample_positions", "sample_times", "sample_luck")
-        columns = (self.points, self._positions, self._times, self._luck)
+        columns: list[np.ndarray] = [self.points, self._positions, self._times, self._luck]
         return {name: column[: self.count] for name, column in zip(names, columns, strict=True)}
 
     def restore(self, stored: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Choosing a frame from points. Every rule gives the same result in any unit and at any offset."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -64,7 +65,9 @@ def refine_frame(frame: Frame, placed: np.ndarray, labels: np.ndarray) -> Frame:
     growth[varies] = np.where(-common > 1.5 * dissent, np.minimum(-common, lost), 0)
     if growth.max() < _SQUASHED:
         return frame
-    return replace(frame, gain=frame.gain * np.exp(growth), unit=frame.unit / np.exp(growth.mean()))
+    return replace(
+        frame, gain=frame.gain * np.exp(growth), unit=frame.unit / math.exp(growth.mean())
+    )
 
 
 def _robust_spread(columns: np.ndarray, grain: np.ndarray) -> np.ndarray:

@@ -174,4 +174,5 @@ class ModelSettings(Parameters):
 
 def _is_number(value: Any, whole: bool) -> bool:
     kind = Integral if whole else Real
-    return isinstance(value, kind) and not isinstance(value, bool) and abs(value) < math.inf
+    is_kind = isinstance(value, kind) and not isinstance(value, bool)
+    return is_kind and -math.inf < value < math.inf

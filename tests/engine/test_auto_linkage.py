@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
@@ -190,6 +191,7 @@ def test_the_first_few_points_give_sensible_answers(count, linkage):
     model = StreamClusterer(linkage=linkage).partial_fit(points)
     update = model.recluster()
     json.dumps(update.to_dict(), allow_nan=False)
+    msgspec.json.encode([update.to_dict(), update.graph.to_dict()])  # refuses NumPy's scalars
     assert update.points_seen == count
     assert min(count, 1) <= len(update.clusters) <= (1 if linkage == "auto" else count)
     assert (model.predict(points) >= 0).sum() >= 0.9 * count
