@@ -8,7 +8,7 @@ from streamgas.gas.topology import NO_NODE
 from streamgas.settings import ModelSettings
 from streamgas.text.distance import edit_distances, paired_distances
 from streamgas.text.masking import canonical, canonical_text
-from streamgas.text.words import MAX_WORDS, Words, match_all
+from streamgas.text.words import Words, match_all, working_space
 
 _BLOCK = 512
 
@@ -24,7 +24,7 @@ class TextFinder:
         """Return each string's node, and the lesser of their distances in words and in letters."""
         text = canonical_text(strings, self._scale)
         found, distances = np.empty(len(strings), np.int64), np.empty(len(strings))
-        match_all(self._words, Words.of(text), np.zeros(MAX_WORDS, np.int64), found, distances)
+        match_all(self._words, Words.of(text), working_space(len(self._forms)), found, distances)
         near = np.flatnonzero((found != NO_NODE) & (distances > 0))
         if len(near):
             pairs = (

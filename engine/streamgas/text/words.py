@@ -13,6 +13,7 @@ from streamgas.text.masking import MASK, Text
 
 MAX_WORDS = 48  # any more count as one long last word
 _SPACE, _MASK = ord(" "), ord(MASK)
+_VOTERS = 8
 _PRIME = 0x100000001B3  # of the FNV hash
 
 
@@ -21,12 +22,12 @@ class Words(NamedTuple):
 
     whole: np.ndarray  # 0 in an empty row
     counts: np.ndarray  # likewise
-    hashes: np.ndarray
+    hashes: np.ndarray  # (MAX_WORDS, rows), so that comparing one word across rows vectorises
 
     @classmethod
     def empty(cls, rows: int) -> "Words":
         whole, counts = np.zeros(rows, np.int64), np.zeros(rows, np.int32)
-        return cls(whole, counts, np.zeros((rows, MAX_WORDS), np.int32))
+        return cls(whole, counts, np.zeros((MAX_WORDS, rows), np.int32))
 
     @classmethod
     def of(cls, text: Text) -> "Words":
@@ -50,71 +51,87 @@ def _hash_all(codes: np.ndarray, bounds: np.ndarray, words: Words) -> None:
         for at in range(bounds[row], bounds[row + 1]):
             whole = (whole ^ codes[at]) * _PRIME
             if codes[at] == _SPACE and count < MAX_WORDS - 1:
-                words.hashes[row, count] = word ^ word >> 32
+                words.hashes[count, row] = word ^ word >> 32
                 word, count = 0, count + 1
             else:
                 word = word * _PRIME ^ codes[at]  # so a lone mask hashes to itself
-        words.hashes[row, count] = word ^ word >> 32
+        words.hashes[count, row] = word ^ word >> 32
         words.whole[row], words.counts[row] = whole | 1, count + 1
 
 
 @inlined
 def copy_row(source: Words, row: int, target: Words, slot: int) -> None:
     target.whole[slot], target.counts[slot] = source.whole[row], source.counts[row]
-    for place in range(MAX_WORDS):
-        target.hashes[slot, place] = source.hashes[row, place]
+    for place in range(source.counts[row]):
+        target.hashes[place, slot] = source.hashes[place, row]
+
+
+def working_space(nodes: int) -> np.ndarray:
+    """Return what `match` needs: a count per node, and room to list a few nodes."""
+    return np.zeros(nodes + _VOTERS, np.int32)
 
 
 @helper
-def match(nodes: Words, used: int, lines: Words, row: int, votes: np.ndarray) -> Match:
-    """Search the first `used` nodes for a line, or else for its nearest siblings.
-
-    Of equally near siblings, the winner differs where most of them do: that word is a parameter.
-    `votes` is working space for MAX_WORDS counts.
-    """
-    whole = lines.whole[row]
+def match(nodes: Words, used: int, lines: Words, row: int, space: np.ndarray) -> Match:
+    """Search the first `used` nodes for a line, or else for its nearest siblings."""
+    whole, count, same = lines.whole[row], lines.counts[row], NO_NODE
     for node in range(used):
-        if nodes.whole[node] == whole:
-            return Match(node, 0.0, NO_NODE, 0.0, 0)
+        same = max(same, node if nodes.whole[node] == whole else NO_NODE)
+    if same != NO_NODE:
+        return Match(same, 0.0, NO_NODE, 0.0, 0)
 
-    count, solid = lines.counts[row], 0
+    differing, solid = space[:used], 0
+    for node in range(used):
+        differing[node] = 0 if nodes.counts[node] == count else MAX_WORDS
     for place in range(count):
-        solid += lines.hashes[row, place] != _MASK
-    best, fewest, second, next_fewest = NO_NODE, solid // 2 + 1, NO_NODE, solid // 2 + 1
-    siblings = most_votes = 0
-    start = whole % max(used, 1)  # so that siblings share the lines that they fit equally well
-    for step in range(used if solid > 1 else 0):
+        word, theirs = lines.hashes[place, row], nodes.hashes[place]
+        solid += word != _MASK
+        for node in range(used):
+            differing[node] += theirs[node] != word
+    siblings, fewest = 0, MAX_WORDS
+    for node in range(used):
+        siblings += differing[node] <= solid // 2
+        fewest = min(fewest, differing[node])
+    if siblings == 0 or solid < 2:
+        return Match(NO_NODE, 1.0, NO_NODE, 1.0, 0)
+
+    # Each line starts somewhere else, so that siblings share the lines that they fit equally well.
+    tied, ties, second = space[used:], 0, NO_NODE
+    start = whole % used
+    for step in range(used):
         node = start + step if start + step < used else start + step - used
-        if nodes.counts[node] != count:
-            continue
-        differing = 0
-        for place in range(MAX_WORDS):
-            differing += nodes.hashes[node, place] != lines.hashes[row, place]
-        siblings += 2 * differing <= solid
-        if differing < fewest:
-            votes[:] = 0
-            most_votes = 0
-        elif differing > fewest or best == NO_NODE:
-            if differing < next_fewest:
-                second, next_fewest = node, differing
-            continue
-        own_votes = 0
-        for place in range(count):
-            if nodes.hashes[node, place] != lines.hashes[row, place]:
-                votes[place] += 1
-                own_votes += votes[place]
-        if own_votes >= most_votes:
-            second, next_fewest = best, fewest
-            best, fewest, most_votes = node, differing, own_votes
-        else:
-            second, next_fewest = node, differing
-    return Match(best, fewest / max(solid, 1), second, next_fewest / max(solid, 1), siblings)
+        if differing[node] == fewest:
+            tied[ties] = node
+            ties += 1
+            if ties == _VOTERS:
+                break
+        elif differing[node] <= solid // 2 and (second < 0 or differing[node] < differing[second]):
+            second = node
+    best = _likeliest(nodes, tied[:ties], lines, row)
+    if ties > 1:
+        second = tied[1] if best == tied[0] else tied[0]
+    next_fewest = differing[second] if second != NO_NODE else solid
+    return Match(best, fewest / solid, second, next_fewest / solid, siblings)
+
+
+@inlined
+def _likeliest(nodes: Words, tied: np.ndarray, lines: Words, row: int) -> int:
+    """Of equally near siblings, choose one that differs where most do: that word is a parameter."""
+    best, best_places, lead = NO_NODE, 0, 0
+    for node in tied:  # Boyer and Moore's majority vote
+        places = 0
+        for place in range(lines.counts[row]):
+            places = 2 * places + (nodes.hashes[place, node] != lines.hashes[place, row])
+        if lead == 0:
+            best, best_places = node, places
+        lead += 1 if places == best_places else -1
+    return best
 
 
 @hot_kernel
 def match_all(
-    nodes: Words, lines: Words, votes: np.ndarray, found: np.ndarray, distances: np.ndarray
+    nodes: Words, lines: Words, space: np.ndarray, found: np.ndarray, distances: np.ndarray
 ) -> None:
     for row in range(len(found)):
-        nearest = match(nodes, len(nodes.whole), lines, row, votes)
+        nearest = match(nodes, len(nodes.whole), lines, row, space)
         found[row], distances[row] = nearest.node, nearest.distance
