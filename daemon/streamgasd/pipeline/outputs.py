@@ -15,7 +15,7 @@ from streamgasd.pipeline.ids import as_text
 from streamgasd.settings import Settings
 from streamgasd.state.unassigned import Unassigned
 
-_encode = msgspec.json.Encoder(enc_hook=np.generic.item).encode
+_encode = msgspec.json.Encoder().encode
 _PAYLOAD_BYTES = 4096
 _NOTE_LENGTH = 256
 _WORST_ESCAPE = 6  # JSON spells a control character in six bytes
