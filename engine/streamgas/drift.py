@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import pdtr
+from scipy.special import bdtr
 
 from streamgas.gas.finder import Finder
-from streamgas.sample import Sample, half_lives
+from streamgas.sample import Sample
 from streamgas.settings import ModelSettings
 
 _SHORTEST_MEMORY = 500  # points
@@ -16,56 +16,52 @@ _CELLS = 64
 _TOLERANCE = 0.04  # about what the loss of a cluster with 8% of the points gives
 _SURPRISE = 4.0  # standard deviations
 _STRETCH = 40  # points; short enough to see sources take turns
-_LONGEST_PAUSE = 2000  # points, under `auto`
-_FADED = 4  # half-lives
+_LONGEST_PAUSE = 2000  # points
 
 
 class Change(NamedTuple):
-    steady_count: int
-    drift: float = 0.0  # how unlike the steady points the older ones are, from 0 to 1
-    in_turns: bool = False
+    is_current: np.ndarray  # by sampled point
+    drift: float  # how unlike the steady points the older ones are, from 0 to 1
+    pause: int  # a cluster may be missing from this many of the newest points, and live
 
 
-def find_change(points: np.ndarray, settings: ModelSettings) -> Change:
-    """Find how many points, newest first, look alike.
-
-    Ever older bands of the sample are compared with the newest part, over coarse cells.
-    """
-    count = len(points)
+def find_change(sample: Sample, settings: ModelSettings) -> Change:
+    """Find the points that look like the newest, by comparing ever older bands over coarse cells."""
+    points, count = sample.points, len(sample.points)
     if count <= _SHORTEST_MEMORY:
-        return Change(count)
+        return Change(np.ones(count, np.bool_), 0.0, count)
     if _sources_take_turns(points):
-        return Change(count, in_turns=True)
+        return Change(np.ones(count, np.bool_), 0.0, count * 4 // 5)
     anchors = np.geomspace(_SHORTEST_MEMORY / 8, count - 1, _CELLS).astype(np.int64)
     cells, _ = Finder(points[anchors], settings.metric, settings.p).nearest(points)
-    start = _SHORTEST_MEMORY
-    while start < count:
-        stop = count if 2 * start > count else start * 3 // 2
-        newest = cells[: max(start // 2, _SHORTEST_MEMORY)]
-        change, noise = _unlikeness(newest, cells[start:stop])
-        if change > max(_TOLERANCE, _SURPRISE * noise):
-            return Change(start, _unlikeness(cells[:start], cells[start:])[0])
-        start = stop
-    return Change(count)
+    steady = _steady_count(cells)
+    drift = _unlikeness(cells[:steady], cells[steady:])[0] if steady < count else 0.0
+    pause = int(np.count_nonzero(sample.age <= _LONGEST_PAUSE))
+    return Change((np.arange(count) < steady) & ~outlived(cells, pause), drift, pause)
 
 
-def outlived(
-    labels: np.ndarray, sample: Sample, in_turns: bool, settings: ModelSettings
-) -> np.ndarray:
-    """Mark the old points of clusters that have all but stopped, too clearly to be chance."""
-    if settings.half_life == "auto":
-        recent = len(labels) // 2 if in_turns else np.count_nonzero(sample.age <= _LONGEST_PAUSE)
-    else:
-        recent = np.count_nonzero(half_lives(sample.age, sample.lag, settings) <= _FADED)
+def outlived(labels: np.ndarray, pause: int) -> np.ndarray:
+    """Mark the old points of groups that have all but stopped, too clearly to be chance."""
     sizes, is_outlived = np.bincount(labels + 1), np.zeros(len(labels), np.bool_)
+    recent = pause
     while 0 < recent < len(labels):
         seen = np.bincount(labels[:recent] + 1, minlength=len(sizes))
-        # Set against the rate before, so that the verdict holds as its points dwindle.
-        expected = (sizes - seen) * recent / (len(labels) - recent)
-        stopped = (seen < expected / 8) & (pdtr(seen, sizes * recent / len(labels)) < 1e-5)
+        expected = (sizes - seen) * recent / (len(labels) - recent)  # at the rate before
+        stopped = (seen < expected / 8) & (bdtr(seen, sizes, recent / len(labels)) < 1e-6)
         is_outlived[recent:] |= stopped[labels[recent:] + 1] & (labels[recent:] >= 0)
-        recent = recent * 3 // 2 + 1
+        recent = recent * 5 // 4 + 1
     return is_outlived
+
+
+def _steady_count(cells: np.ndarray) -> int:
+    start = _SHORTEST_MEMORY
+    while start < len(cells):
+        stop = len(cells) if 2 * start > len(cells) else start * 3 // 2
+        change, noise = _unlikeness(cells[: max(start // 2, _SHORTEST_MEMORY)], cells[start:stop])
+        if change > max(_TOLERANCE, _SURPRISE * noise):
+            break
+        start = stop
+    return start
 
 
 def _sources_take_turns(points: np.ndarray) -> bool:
@@ -82,7 +78,7 @@ def _sources_take_turns(points: np.ndarray) -> bool:
     is_turn = apart[middle - 1, middle + 1] > np.maximum(6 * pace, width)
     turns = [turn for last, turn in pairwise([-2, *middle[is_turn]]) if turn > last + 1]
     returns = [t for t in turns if apart[t + 1, : t - 1].min() < apart[t - 1, t + 1] / 6]
-    return len(returns) >= 3
+    return len(returns) >= 2
 
 
 def _unlikeness(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from streamgas.update import Update
 _DEFAULTS = {field.name: field.default for field in dataclasses.fields(Parameters)}
 
 
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class StreamClusterer(Parameters):
     """Clusters a stream of points, without being told how many clusters there are.
 
@@ -36,14 +37,13 @@ class StreamClusterer(Parameters):
     array([ 0,  1, -1])
     """
 
-    _model: Model | None = None
+    _model = cast(Model | None, None)  # not annotated, or it would be a setting
     _settings_changed = False
     _supervised = False  # River's pipelines ask
 
-    def __new__(cls, **settings: Any) -> Self:
+    def __post_init__(self) -> None:
         if river := sys.modules.get("river.base"):  # its pipelines take only its own classes
-            river.Clusterer.register(cls)
-        return super().__new__(cls)
+            river.Clusterer.register(type(self))
 
     def partial_fit(self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None) -> Self:
         """Learn rows of an array or data frame, or strings under `metric="edit"`.

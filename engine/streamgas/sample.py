@@ -15,6 +15,7 @@ from streamgas.settings import ModelSettings
 from streamgas.storage import fill
 
 _AUTO_HORIZON = 2**22  # points; past it the weight falls faster, to leave room for the present
+_FADED = 4  # half-lives; the last few points of a dead cluster would pass for a new one
 _ALWAYS_KEPT = 32
 _MOST_POINTS, _LEAST_POINTS, _MOST_VALUES = 12288, 4096, 2**20
 
@@ -37,12 +38,6 @@ def sample_size(width: int) -> int:
     return min(max(_MOST_VALUES // max(width, 1), _LEAST_POINTS), _MOST_POINTS)
 
 
-def half_lives(age: np.ndarray, lag: np.ndarray, settings: ModelSettings) -> np.ndarray:
-    """Return how many of a stated half-life have passed."""
-    seconds = settings.half_life_seconds
-    return lag / seconds if seconds else age / (settings.half_life_points or np.inf)
-
-
 def survivors(
     age: np.ndarray, lag: np.ndarray, luck: np.ndarray, settings: ModelSettings, size: int
 ) -> np.ndarray:
@@ -54,7 +49,9 @@ def survivors(
     elif settings.half_life == "never":
         odds = luck
     else:
-        odds = np.log2(luck) + np.minimum(half_lives(age, lag, settings), 1e6)
+        seconds = settings.half_life_seconds
+        half_lives = lag / seconds if seconds else age / (settings.half_life_points or np.inf)
+        odds = np.where(half_lives > _FADED, np.inf, np.log2(luck) + half_lives)
         odds[age < _ALWAYS_KEPT] = -np.inf
         limit = 1.0  # all of the last half-life, and never more than twice a point's weight
     if len(odds) > size:

@@ -51,10 +51,8 @@ def survey(snapshot: Snapshot, settings: ModelSettings, precedent: Precedent | N
 def _survey_vectors(
     snapshot: Snapshot, gas_frame: Frame, settings: ModelSettings, precedent: Precedent | None
 ) -> Survey:
-    sample = snapshot.sample
-    change = find_change(sample.points, settings)
-    if settings.half_life == "auto":
-        sample = sample.take(slice(change.steady_count))
+    change, forgets = find_change(snapshot.sample, settings), settings.half_life == "auto"
+    sample = snapshot.sample.take(change.is_current) if forgets else snapshot.sample
     points = gas_frame.decode(sample.points)
 
     def link(frame: Frame) -> tuple[Placement, DensityTree]:
@@ -70,7 +68,7 @@ def _survey_vectors(
     placement, found = link(frame)
     labels = found.clusters[placement.owner]
     refined = refine_frame(frame, placement.points, labels) if settings.scales_itself else frame
-    current = ~outlived(labels, sample, change.in_turns, settings)
+    current = ~outlived(labels, change.pause if forgets else len(labels))
     if refined is not frame or not current.all():
         points, sample = points[current], sample.take(current)
         placement, found = link(refined)

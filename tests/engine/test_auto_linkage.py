@@ -167,7 +167,7 @@ def test_haversine_joins_a_cluster_across_the_date_line():
 @pytest.mark.parametrize("distinct", [1, 3, 5])
 def test_repeated_points_give_one_cluster_each(distinct, width):
     rng = np.random.default_rng(0)
-    centres = rng.normal(size=(distinct, width)) + 3 * np.arange(distinct)[:, None]
+    centres = rng.uniform(0, 100, (distinct, width))
     points, labels = blobs(rng, centres, 5000, spread=0)
     assert len(clusters_of(points)) == distinct
     assert agreement(points, labels) == 1
