@@ -114,7 +114,9 @@ def _learn(
         nearest = by_letters
         if row != searched:
             nearest = match(nodes, graph.counters[COUNT], run.lines, row, run.space)
-            if nearest.node == NO_NODE:
+            # While there is room, a new kind of sentence founds a node wherever it lies.
+            has_room = graph.counters[COUNT] < rules.capacity and run.lines.counts[row] > 1
+            if nearest.node == NO_NODE and not has_room:
                 return row
         winner, distance, second, next_distance, siblings = nearest
         run.misses[row] = distance
@@ -128,6 +130,8 @@ def _learn(
             slot = found_node(graph, rules, winner, distance)
             copy_row(run.lines, row, nodes, slot)
             run.founders[slot], worth[slot] = row, _worth_among(siblings)
+            if winner == NO_NODE:
+                graph.utility[slot] = worth[slot] * graph.levels[WEIGHT]
         else:
             record_win(graph, rules, winner, second, distance, next_distance)
             if siblings or distance == 0:
