@@ -67,8 +67,8 @@ def pinned(cores: int) -> list[str]:
 
 
 def watch(replica: Replica, total: int, seconds: float) -> Iterator[tuple[float, float]]:
-    """Yield times and counts while the backlog lasts, from its first batch on."""
-    replica.until(lambda: replica.metric(POINTS))
+    """Yield times and counts while the backlog lasts, from its first update on."""
+    replica.until(lambda: replica.metric("streamgas_updates_total"))
     deadline = time.perf_counter() + seconds
     while (count := replica.metric(POINTS)) < total and time.perf_counter() < deadline:
         yield time.perf_counter(), count
@@ -150,10 +150,10 @@ def packed_rows(backlog: Backlog, seconds: float, cores: tuple[int, ...]) -> Ite
 def rows(quick: bool) -> Iterator[Row]:
     seconds, cores = (2.0, (2,)) if quick else (4.0, (1, 2))
     with Broker() as broker, tempfile.TemporaryDirectory() as folder:
-        backlog = fill(broker.address, folder, int(seconds * 2e6), packed=False)
+        backlog = fill(broker.address, folder, int(seconds * 2e6) + 2_000_000, packed=False)
         for client in ("kafka-python", "confluent-kafka"):
             yield from json_rows(backlog, client, seconds, cores)
-        backlog = fill(broker.address, folder, int(seconds * 8e6), packed=True)
+        backlog = fill(broker.address, folder, int(seconds * 8e6) + 12_000_000, packed=True)
         yield from packed_rows(backlog, seconds, cores)
 
 

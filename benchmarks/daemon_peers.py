@@ -2,7 +2,7 @@
 
     python -m benchmarks.daemon_peers PEER ADDRESS TOPIC POINTS
 
-Timing starts after the first batch, as it does for the daemon.
+Timing starts after the first batch, and for the daemon after its first update.
 """
 
 import sys

@@ -32,7 +32,9 @@ def cost(backlog: Backlog, client: str, shards: int, seconds: float) -> Row:
 def rows(quick: bool) -> Iterator[Row]:
     seconds = 2.0 if quick else 4.0
     with Broker() as broker, tempfile.TemporaryDirectory() as folder:
-        backlog = fill(broker.address, folder, int(seconds * 2e6), packed=False, partitions=4)
+        backlog = fill(
+            broker.address, folder, int(seconds * 2e6) + 2_000_000, packed=False, partitions=4
+        )
         for client in CLIENTS:
             for shards in (1, 2, 4):
                 yield cost(backlog, client, shards, seconds)

@@ -28,14 +28,19 @@ class PointIds(Sequence[Any]):
 
     def __init__(self, fetched: Fetched, decoded: Decoded) -> None:
         self._fetched, self._decoded = fetched, decoded
+        self._by_message: dict[int, Any] = {}
 
     def __len__(self) -> int:
         return len(self._decoded.points)
 
     def __getitem__(self, point: Any) -> Any:
+        message = self._messages[point]
+        if self._decoded.ids is None and message in self._by_message:
+            return self._by_message[message]
         given = self._decoded.ids and self._decoded.ids[point]
-        partition, offset, key, _ = self._fetched.record(self._messages[point])
-        return _point_id(given, key, partition, offset)
+        partition, offset, key, _ = self._fetched.record(message)
+        self._by_message[message] = _point_id(given, key, partition, offset)
+        return self._by_message[message]
 
     def __iter__(self) -> Iterator[Any]:
         column = self._fetched.column

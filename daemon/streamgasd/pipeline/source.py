@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 _BATCH_BYTES = 4 << 20
-_LIGHT_BYTES = 256 << 10  # each batch has a fixed cost, so after a lighter one the next gathers
-_MOST_MESSAGES = 32_768
+_LIGHT_BYTES = 256 << 10  # each batch has a fixed cost, so after lighter ones the next gathers
+_MOST_MESSAGES = 16_384
 _SURVEY_SECONDS = 1.0
 
 
@@ -72,6 +72,7 @@ class InputTopic:
         self._reader = client.reader(self._name)
         self._reader.seek(offsets)
         self._limit, self._next_poll, self._empty_polls = 256, 0.0, 0
+        self._light = False
         self._lag, self._surveyed = 0, -_SURVEY_SECONDS
 
     def poll(self) -> Polled | None:
@@ -93,7 +94,9 @@ class InputTopic:
         if sample := fetched.values[:: len(fetched.values) // 16 + 1]:
             size = sum(map(len, filter(None, sample))) // len(sample) + 1
             self._limit = max(1, min(_BATCH_BYTES // size, _MOST_MESSAGES))
-            if size * len(fetched.values) < _LIGHT_BYTES:
+            # One light batch alone may be only the rest of a large fetch.
+            was_light, self._light = self._light, size * len(fetched.values) < _LIGHT_BYTES
+            if was_light and self._light:
                 self._next_poll = started + _POLL_SECONDS
         if self._offsets != before:
             self._empty_polls = 0
