@@ -199,17 +199,23 @@ class Deployment:
                 return []
             self._readers[suffix] = (self._from_the_start(topic, partitions), [])
         consumer, records = self._readers[suffix]
-        with suppress(KafkaException):  # the broker may have only just come back
-            places = [
-                TopicPartition(topic, at.partition, OFFSET_END) for at in consumer.assignment()
-            ]
+
+        def take():
+            records.extend(each for each in consumer.consume(100_000, 0.02) if not each.error())
+
+        def caught_up():
+            take()
+            reached = consumer.position(places)
+            return all(max(at.offset, 0) >= end for at, end in zip(reached, ends, strict=True))
+
+        places = [TopicPartition(topic, at.partition, OFFSET_END) for at in consumer.assignment()]
+        try:
             ends = [end.offset for end in consumer.offsets_for_times(places, 2)]
-
-            def caught_up():
-                records.extend(each for each in consumer.consume(100_000, 0.02) if not each.error())
-                reached = consumer.position(places)
-                return all(max(at.offset, 0) >= end for at, end in zip(reached, ends, strict=True))
-
+        except KafkaException:  # the broker has only just come back, and what we know is stale
+            with suppress(KafkaException):
+                consumer.list_topics(topic, 2)
+            take()
+        else:
             eventually(caught_up, pause=0)
         return records
 
@@ -231,7 +237,10 @@ class Deployment:
 
     def until(self, check, seconds=PATIENCE):
         def logs():
-            return "\n".join(f"--- replica\n{replica.log}" for replica in self.replicas[-5:])
+            return "\n".join(
+                f"--- {each.metric('streamgas_updates_total'):g} updates by\n{each.log}"
+                for each in self.replicas[-5:]
+            )
 
         def alive_and_true():
             result = check()

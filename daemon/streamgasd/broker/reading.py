@@ -87,10 +87,9 @@ class Tail:
 
     def _read(self, reached: Offsets, ends: Offsets) -> Iterator[Record]:
         deadline = time.monotonic() + self._client.settings.timeout
-        while any(reached[partition] < end for partition, end in ends.items()):
-            before = dict(reached)
+        while behind := {each: reached[each] for each in ends if reached[each] < ends[each]}:
             yield from self._poll(reached, 0.005)
-            if reached != before:
+            if any(reached[each] != offset for each, offset in behind.items()):
                 deadline = time.monotonic() + self._client.settings.timeout
             elif time.monotonic() > deadline:
                 raise BrokerError(f"Reading {self.topic} makes no progress.")
