@@ -173,6 +173,7 @@ class Learner:
 
     def _teach(self, points: Any, times: np.ndarray, ids: Any, first_id: int) -> None:
         gas = self._started_gas()
+        gas.reservoir.now = clock.present(self._clock)
         gas.learn(points, *clock.advance(self._clock, times, self.settings))
         slots = np.flatnonzero(gas.graph.example_at >= self._learned)
         rows = gas.graph.example_at[slots] - (self._learned - first_id)

@@ -15,7 +15,7 @@ from streamgas.settings import ModelSettings
 from streamgas.storage import fill
 
 _AUTO_HORIZON = 2**22  # points; past it the weight falls faster, to leave room for the present
-_FADED = 4  # half-lives; the last few points of a dead cluster would pass for a new one
+FADED = 4  # half-lives; the last few points of a dead cluster would pass for a new one
 _ALWAYS_KEPT = 32
 _MOST_POINTS, _LEAST_POINTS, _MOST_VALUES = 12288, 4096, 2**20
 
@@ -51,7 +51,7 @@ def survivors(
     else:
         seconds = settings.half_life_seconds
         half_lives = lag / seconds if seconds else age / (settings.half_life_points or np.inf)
-        odds = np.where(half_lives > _FADED, np.inf, np.log2(luck) + half_lives)
+        odds = np.where(half_lives > FADED, np.inf, np.log2(luck) + half_lives)
         odds[age < _ALWAYS_KEPT] = -np.inf
         limit = 1.0  # all of the last half-life, and never more than twice a point's weight
     if len(odds) > size:
@@ -67,7 +67,7 @@ class Reservoir:
         self.size = sample_size(width)
         self.intake = 8192 if self.size == _MOST_POINTS else 2048
         rows = self.size + self.intake
-        self.count = 0
+        self.count, self.now = 0, 0.0  # the learner keeps `now` at the time before each run
         self.points = np.empty((rows, width), np.float32)
         self._positions = np.empty(rows, np.int64)
         self._times = np.empty(rows)
@@ -80,9 +80,7 @@ class Reservoir:
         """
         if seen % self.intake == 0 and self.count:
             columns = (self._positions, self._times, self._luck)
-            self.count = _close_gaps(
-                self._survivors(seen, self._times[: self.count].max()), self.points, *columns
-            )
+            self.count = _close_gaps(self._survivors(seen, self.now), self.points, *columns)
         rows = slice(self.count, self.count + len(times))
         self.count = rows.stop
         self._times[rows] = times
@@ -94,8 +92,9 @@ class Reservoir:
         rows = rows[np.argsort(-self._positions[rows])]
         age = seen - 1 - self._positions[rows]
         # Partitions arrive in turns, which would look like drift; their timestamps interleave.
-        rows = rows[np.argsort(-self._times[rows], kind="stable")]
-        return Sample(self.points[rows], age, now - self._times[rows], self._luck[rows])
+        lag = np.abs(now - self._times[rows])  # a time in the future was a mistake
+        order = np.argsort(lag, kind="stable")
+        return Sample(self.points[rows[order]], age, lag[order], self._luck[rows[order]])
 
     def adopt(self, sample: Sample, seen: int, now: float) -> None:
         sample = sample.take(slice(self.size))
@@ -114,7 +113,7 @@ class Reservoir:
 
     def _survivors(self, seen: int, now: float) -> np.ndarray:
         rows = slice(self.count)
-        age, lag = seen - 1 - self._positions[rows], now - self._times[rows]
+        age, lag = seen - 1 - self._positions[rows], np.abs(now - self._times[rows])
         return survivors(age, lag, self._luck[rows], self.settings, self.size)
 
 

@@ -169,3 +169,14 @@ def test_a_backlog_read_partition_by_partition_is_ordered_by_its_timestamps():
     order = np.argsort(labels, kind="stable")
     update = StreamClusterer().partial_fit(points[order], times=order).recluster()
     assert len(update.clusters) == 3
+
+
+@pytest.mark.parametrize("start", [0, 5000])
+def test_a_run_of_timestamps_from_the_future_does_not_stop_the_clock(start):
+    rng = np.random.default_rng(0)
+    points = np.vstack([blobs(rng, TRIANGLE, 10_000)[0], blobs(rng, TRIANGLE[:2], 20_000)[0]])
+    times = 1e9 + np.arange(30_000) / 50
+    times[start : start + 500] = 4e9
+    update = StreamClusterer(half_life="1m").partial_fit(points, times=times).recluster()
+    assert len(update.clusters) == 2
+    assert update.model["memory_points"] > 10_000

@@ -52,7 +52,7 @@ def link_by_density(
     clusters[terrain.leaves[stays]] = (np.cumsum(counts) - 1)[group[stays]]
 
     positions = terrain.web.points[np.unique(placement.owner, return_index=True)[1][terrain.leaves]]
-    tree = grow_tree(merges, borders, group, stays, positions, len(placement.points))
+    tree = grow_tree(merges, borders, stays, positions, np.bincount(terrain.leaf_of[used]))
     reach = measure_reach(placement, terrain, settings)
     return DensityTree(clusters, reach, terrain.leaves[stays], tree)
 
