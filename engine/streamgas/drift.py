@@ -17,6 +17,7 @@ _TOLERANCE = 0.04  # about what the loss of a cluster with 8% of the points give
 _SURPRISE = 4.0  # standard deviations
 _STRETCH = 40  # points; short enough to see sources take turns
 _LONGEST_PAUSE = 2000  # points
+_STOPPED = 1 / 8  # of a group's earlier pace
 
 
 class Change(NamedTuple):
@@ -26,7 +27,7 @@ class Change(NamedTuple):
 
 
 def find_change(sample: Sample, settings: ModelSettings) -> Change:
-    """Find the points that look like the newest, by comparing ever older bands over coarse cells."""
+    """Find the points that look like the newest, comparing ever older bands over coarse cells."""
     points, count = sample.points, len(sample.points)
     if count <= _SHORTEST_MEMORY:
         return Change(np.ones(count, np.bool_), 0.0, count)
@@ -42,15 +43,15 @@ def find_change(sample: Sample, settings: ModelSettings) -> Change:
 
 def outlived(labels: np.ndarray, pause: int) -> np.ndarray:
     """Mark the old points of groups that have all but stopped, too clearly to be chance."""
-    sizes, is_outlived = np.bincount(labels + 1), np.zeros(len(labels), np.bool_)
-    recent = pause
+    sizes, recent = np.bincount(labels + 1), pause
+    stopped_at, lowest = np.full(len(sizes), len(labels)), np.full(len(sizes), _STOPPED)
     while 0 < recent < len(labels):
         seen = np.bincount(labels[:recent] + 1, minlength=len(sizes))
-        expected = (sizes - seen) * recent / (len(labels) - recent)  # at the rate before
-        stopped = (seen < expected / 8) & (bdtr(seen, sizes, recent / len(labels)) < 1e-6)
-        is_outlived[recent:] |= stopped[labels[recent:] + 1] & (labels[recent:] >= 0)
-        recent = recent * 5 // 4 + 1
-    return is_outlived
+        pace = (seen + 0.5) / recent * (len(labels) - recent) / (sizes - seen + 0.5)
+        is_stop = (pace < lowest) & (bdtr(seen, sizes, recent / len(labels)) < 1e-6)
+        stopped_at[is_stop], lowest[is_stop] = recent, pace[is_stop]
+        recent = recent * 9 // 8 + 1
+    return (np.arange(len(labels)) >= stopped_at[labels + 1]) & (labels >= 0)
 
 
 def _steady_count(cells: np.ndarray) -> int:

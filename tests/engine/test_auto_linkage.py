@@ -8,7 +8,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 from streamgas import ClusterGraph, StreamClusterer
-from support.streams import blobs, rings
+from support.streams import blobs, follow, rings
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
@@ -153,6 +153,24 @@ def test_cosine_sees_direction_and_not_length():
     rng = np.random.default_rng(0)
     points, labels = blobs(rng, rng.normal(size=(6, 128)), 5000)
     assert agreement(points * rng.lognormal(0, 2, (5000, 1)), labels, metric="cosine") > 0.99
+
+
+@seeds
+@pytest.mark.parametrize("count", [600, 8000])
+@pytest.mark.parametrize("width", [64, 384])
+def test_embeddings_with_no_structure_give_one_cluster(width, count, seed):
+    points = np.random.default_rng(seed).normal(seed / 4, size=(count, width))
+    assert len(clusters_of(points, metric="cosine")) == 1
+
+
+def test_stories_that_touch_are_gathered_into_their_themes_and_stay_there():
+    rng = np.random.default_rng(0)
+    stories = np.repeat(rng.normal(size=(10, 128)), 6, axis=0) + 0.8 * rng.normal(size=(60, 128))
+    points, labels = blobs(rng, stories, 12_000, spread=1.6)
+    model = StreamClusterer(metric="cosine").partial_fit(points[:6000])
+    model.recluster()
+    assert follow(model, np.split(points[6000:], 4))[1] == []
+    assert adjusted_rand_score(labels // 6, model.predict(points)) > 0.95
 
 
 def test_haversine_joins_a_cluster_across_the_date_line():

@@ -12,7 +12,9 @@ _RANKS = (2, 5, 12, 32)  # links are counted among this many nearest neighbours
 _LOCAL_POINTS = 48
 _SIDE_MEASURES = 12 + len(_RANKS)
 MEASURES = 11 + len(_RANKS) + 2 * _SIDE_MEASURES + 2 * VALLEY_MEASURES
-TIE_SHARE = 0  # the measure that is the log of the border's share in the smaller side's ties
+# Places among the measures: the log of the border's share in the smaller side's outward ties,
+# and in all its ties.
+TIE_SHARE, VOLUME_SHARE = 0, 2
 
 
 class Groups(NamedTuple):

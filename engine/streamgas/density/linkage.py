@@ -4,17 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamgas.density.evidence import TIE_SHARE, VOLUME_SHARE
 from streamgas.density.merging import Judge, merge
 from streamgas.density.network import trained
 from streamgas.density.reach import measure_reach
-from streamgas.density.terrain import map_terrain
+from streamgas.density.terrain import Terrain, map_terrain
+from streamgas.density.themes import gather_themes, holds_embeddings
 from streamgas.density.tree import components, grow_tree
 from streamgas.placement import Placement
 from streamgas.settings import ModelSettings
 
 # Log odds in favour of the last update, so that doubt makes no events.
-_STAY_APART, _STAY_TOGETHER = 2.5, 1.25
-_CLUMP = 0.5  # of the noise's spacing
+_STAY_APART, _STAY_TOGETHER = 2.0, 0.75
+# Log odds toward keeping apart. A wrong merge is final, while a border that stands is judged
+# again whenever either side grows. Themes are gathered from fine parts afterwards.
+_LEANING, _LEANING_FOR_THEMES = 0.5, 2.0
+_MOST_OUTWARD = 0.65  # a group with more of its ties to others than this is no cluster
 
 
 class DensityTree(NamedTuple):
@@ -33,19 +38,18 @@ def link_by_density(
     terrain = map_terrain(placement.points, placement.owner, settings)
     before = np.unique(np.append(before, -1), return_inverse=True)[1][placement.owner]
     leaf_count, used = len(terrain.leaves), terrain.leaf_of >= 0
-    judge = _judge(before, trust)
+    is_text = holds_embeddings(placement.points, settings)
+    judge = _judge(before, trust, _LEANING_FOR_THEMES if is_text else _LEANING)
     merges, borders = merge(terrain.web, terrain.leaf_of, leaf_count, terrain.least_size, judge)
+    if is_text:
+        merges += gather_themes(terrain, components(merges, leaf_count), before)
 
     group = components(merges, leaf_count)
     group_of_point = group[terrain.leaf_of[used]]
     sizes = np.bincount(group_of_point)
     # A point that was in a cluster counts twice, so that one at the limit does not flicker.
     counts = sizes + np.bincount(group_of_point, before[used] > 0) >= terrain.least_size
-    if terrain.is_noise.any():  # what is no denser than the noise is a chance clump of it
-        radii = np.log(terrain.web.radius)
-        background = np.median(radii[terrain.is_noise]) + np.log(_CLUMP)
-        is_clump = np.bincount(group_of_point, radii[used]) > background * sizes
-        counts &= ~is_clump | (sizes > terrain.is_noise.sum())
+    counts &= ~_are_clumps(terrain, np.append(group, -1)[terrain.leaf_of], sizes)
     counts[sizes.argmax()] = True
     stays = counts[group]
     clusters = np.full(len(placement.nodes), -1)
@@ -57,15 +61,31 @@ def link_by_density(
     return DensityTree(clusters, reach, terrain.leaves[stays], tree)
 
 
-def _judge(before: np.ndarray, trust: float) -> Judge:
+def _are_clumps(terrain: Terrain, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Mark the groups that chance made out of sparse background."""
+
+    def mean_by_group(values: np.ndarray) -> np.ndarray:
+        return np.bincount(labels + 1, values)[1:] / sizes
+
+    radius, is_noise = terrain.web.radius, terrain.is_noise
+    spacing = np.exp(mean_by_group(np.log(radius)))
+    outward = (labels[terrain.near.rows[:, :13]] != labels[:, None]).mean(axis=1)
+    blends_in = (mean_by_group(outward) > 0.1) & (spacing > 3 * np.median(radius))
+    is_like_noise = spacing > np.median(radius[is_noise]) / 2 if is_noise.any() else False
+    return blends_in & (sizes < 0.02 * len(labels)) | is_like_noise & (sizes <= is_noise.sum())
+
+
+def _judge(before: np.ndarray, trust: float, leaning: float) -> Judge:
     """`before` numbers each point's last cluster from 1, with 0 for none."""
     stay_apart = _STAY_APART * min(2 * trust, 1)
     # When a change elsewhere cuts the memory short, few points must not undo what many showed.
-    stay_together = _STAY_TOGETHER * min(2 * trust, max(trust, 1), 3)
+    stay_together = _STAY_TOGETHER * min(2 * trust, max(trust, 1), 6)
     network, kinds = trained("border"), int(before.max()) + 1
 
     def judge(measures: np.ndarray, small: np.ndarray, large: np.ndarray) -> float:
-        odds = float(network.odds(measures[None])[0])
+        odds = float(network.odds(measures[None])[0]) + leaning
+        if np.exp(measures[VOLUME_SHARE] - measures[TIE_SHARE]) > _MOST_OUTWARD:
+            return min(odds - leaning, -1.0)
         if kinds == 1:
             return odds
         left = np.bincount(before[small], minlength=kinds)[1:] / len(small)
