@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamgas.compiled import hot_kernel, inlined
+from streamgas.settings import MAX_MAGNITUDE
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Frame:
             return self.encode(encoded).astype(np.float64)
         values = np.empty(encoded.shape)
         _unscale(encoded, self.centre, self.knee, 1 / self._slope, values)
-        return values
+        return values.clip(-MAX_MAGNITUDE, MAX_MAGNITUDE, out=values)
 
     def carry(self, encoded: np.ndarray, source: "Frame") -> np.ndarray:
         """Return points of another frame in this one."""
@@ -89,7 +90,7 @@ class Frame:
         """Drop the digits that float32 never held, which would only lengthen messages."""
         grain = np.full(points.shape[1], 1e-6) if self.is_spherical else self.grain / 100
         factor = 10.0 ** np.clip(np.ceil(-np.log10(grain)), -30, 200)
-        return np.rint(points * factor) / factor
+        return (np.rint(points * factor) / factor).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
     def to_dict(self) -> dict[str, Any]:
         columns = {name: getattr(self, name).tolist() for name in ("centre", "knee", "gain")}

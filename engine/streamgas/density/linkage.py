@@ -12,12 +12,14 @@ from streamgas.density.terrain import Terrain, map_terrain
 from streamgas.density.themes import gather_themes, holds_embeddings
 from streamgas.density.tree import components, grow_tree
 from streamgas.placement import Placement
+from streamgas.scaling import TABLE_WIDTH
 from streamgas.settings import ModelSettings
 
 # Log odds in favour of the last update, so that doubt makes no events.
 _STAY_APART, _STAY_TOGETHER = 2.0, 0.75
 # Log odds toward keeping apart. A wrong merge is final, while a border that stands is judged
-# again whenever either side grows. Themes are gathered from fine parts afterwards.
+# again whenever either side grows. Tables get none: they come out fine enough as it is.
+# Themes are gathered from fine parts afterwards.
 _LEANING, _LEANING_FOR_THEMES = 0.5, 2.0
 _MOST_OUTWARD = 0.65  # a group with more of its ties to others than this is no cluster
 
@@ -39,7 +41,8 @@ def link_by_density(
     before = np.unique(np.append(before, -1), return_inverse=True)[1][placement.owner]
     leaf_count, used = len(terrain.leaves), terrain.leaf_of >= 0
     is_text = holds_embeddings(placement.points, settings)
-    judge = _judge(before, trust, _LEANING_FOR_THEMES if is_text else _LEANING)
+    leaning = _LEANING if placement.points.shape[1] < TABLE_WIDTH else 0.0
+    judge = _judge(before, trust, _LEANING_FOR_THEMES if is_text else leaning)
     merges, borders = merge(terrain.web, terrain.leaf_of, leaf_count, terrain.least_size, judge)
     if is_text:
         merges += gather_themes(terrain, components(merges, leaf_count), before)
@@ -63,6 +66,8 @@ def link_by_density(
 
 def _are_clumps(terrain: Terrain, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Mark the groups that chance made out of sparse background."""
+    if terrain.web.points.shape[1] >= TABLE_WIDTH:  # where background is too even to clump
+        return np.zeros(len(sizes), np.bool_)
 
     def mean_by_group(values: np.ndarray) -> np.ndarray:
         return np.bincount(labels + 1, values)[1:] / sizes
@@ -70,9 +75,9 @@ def _are_clumps(terrain: Terrain, labels: np.ndarray, sizes: np.ndarray) -> np.n
     radius, is_noise = terrain.web.radius, terrain.is_noise
     spacing = np.exp(mean_by_group(np.log(radius)))
     outward = (labels[terrain.near.rows[:, :13]] != labels[:, None]).mean(axis=1)
-    blends_in = (mean_by_group(outward) > 0.1) & (spacing > 3 * np.median(radius))
+    is_slight = (sizes < 0.02 * len(labels)) & (spacing > 3 * np.median(radius))
     is_like_noise = spacing > np.median(radius[is_noise]) / 2 if is_noise.any() else False
-    return blends_in & (sizes < 0.02 * len(labels)) | is_like_noise & (sizes <= is_noise.sum())
+    return (mean_by_group(outward) > 0.1) & (is_slight | is_like_noise & (sizes <= is_noise.sum()))
 
 
 def _judge(before: np.ndarray, trust: float, leaning: float) -> Judge:

@@ -28,7 +28,8 @@ def map_terrain(points: np.ndarray, owner: np.ndarray, settings: ModelSettings) 
     cloud = condense(spread_points)
     near = nearest_neighbours(cloud, cloud)
     is_noise = find_noise(cloud, near, trained("noise"))
-    is_leaf = np.bincount(owner, is_noise) <= np.bincount(owner) / 2
+    noise_share = np.bincount(owner, is_noise) / np.bincount(owner)
+    is_leaf = noise_share <= max(0.5, noise_share.min())
     leaf_of = np.where(is_leaf, np.cumsum(is_leaf) - 1, -1)[owner]
     web = weave(cloud, near, leaf_of >= 0, settings.metric == "cosine")
     least_size = 4 + np.sqrt(len(points)) / 5  # 0.2% of a full sample
