@@ -1,6 +1,11 @@
+import signal
+
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["support.kafka"]
+
+# A run started in the background ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

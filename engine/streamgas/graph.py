@@ -86,7 +86,7 @@ class ClusterGraph:
         if not (frame and members and is_plainly_sound(point, self.metric, self.nodes.shape[1])):
             return int(self.label([point])[0][0])
         finder, clusters, reach = members
-        nearest, distance = finder.nearest(frame.encode(np.array([point], np.float64)))
+        nearest, distance = finder.nearest(frame.encode(np.array(point, np.float64, ndmin=2)))
         node = nearest.item()
         return clusters.item(node) if distance.item() <= reach.item(node) else NOISE
 

@@ -25,6 +25,7 @@ class Learner:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.width: int | None = None  # stays None under the edit metric
+        self._needs_times = settings.half_life_seconds is not None
         self._gas: Gas | None = None
         self._clock = clock.new_clock()
         self._examples: list[Any] = [None] * settings.max_nodes
@@ -51,7 +52,7 @@ class Learner:
         count = len(points)
         if ids is not None and len(ids) != count:
             raise ValueError("ids must hold one id for each point.")
-        if times is None and count and self.settings.half_life_seconds:
+        if times is None and count and self._needs_times:
             raise ValueError(f"A half-life of {self.settings.half_life} needs the points' times.")
         times = np.full(count, np.nan) if times is None else checked_times(times, count)
         if self._waiting is None and count:
@@ -69,9 +70,8 @@ class Learner:
 
     def learn_one(self, point: Any, time: Any = None) -> None:
         """The same as `learn([point])`, and quicker."""
-        settings, row = self.settings, self._waiting_count
-        is_timed = time is not None or settings.half_life_seconds
-        if is_timed or not is_plainly_sound(point, settings.metric, self.width):
+        row, is_timed = self._waiting_count, time is not None or self._needs_times
+        if is_timed or not is_plainly_sound(point, self.settings.metric, self.width):
             return self.learn([point], None if time is None else [time])
         self._waiting[row], self._waiting_times[row], self._waiting_ids[row] = point, np.nan, None
         self._count_waiting(row + 1)

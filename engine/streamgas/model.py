@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgas.graph import NOISE, ClusterGraph
+from streamgas.graph import ClusterGraph
 from streamgas.learner import Learner
 from streamgas.settings import ModelSettings
 from streamgas.storage import pack, reading, unpack
@@ -14,6 +14,7 @@ from streamgas.tracker import Tracker
 from streamgas.update import Update
 
 _REVIEW_EVERY, _LONGEST_WAIT = 250, 50_000  # points
+_PLAIN_OUTLIER = 0.6  # a score that a cluster's own fringe seldom reaches
 
 
 @dataclass
@@ -108,12 +109,13 @@ class Model:
             )
 
     def _still_fits(self, graph: ClusterGraph) -> bool:
-        """Tell whether no more of the latest points are noise than chance would explain."""
+        """Tell whether no more of the latest points are outliers than chance would explain."""
         points = self.learner.newest()
         if len(points) < _REVIEW_EVERY // 2:
             return False
         expected = self.usual_noise * len(points)
-        return bool((graph.label(points)[0] == NOISE).sum() <= expected + 3 * expected**0.5 + 3)
+        outliers = np.count_nonzero(graph.label(points)[1] > _PLAIN_OUTLIER)
+        return bool(outliers <= expected + 3 * expected**0.5 + 2)
 
     def _in_order(self, points: Any) -> Any:
         """Return a data frame with its columns in the order that was learned."""

@@ -192,3 +192,12 @@ def test_every_setting_changes_the_result(name):
 def test_settings_load_without_numba():
     script = "import sys, streamgas; streamgas.ModelSettings(); print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_predict_alone_notices_a_small_new_cluster():
+    rng, centres = np.random.default_rng(0), [(0, 0), (10, 0), (30, 30)]
+    model = StreamClusterer().partial_fit(blobs(rng, centres[:2], 100_000)[0])
+    for _ in range(20):
+        model.predict(centres)
+        model.partial_fit(blobs(rng, centres, 500, [49, 49, 2])[0])
+    assert sorted(model.predict(centres)) == [0, 1, 2]

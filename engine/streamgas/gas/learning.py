@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamgas.compiled import helper, hot_kernel, inlined
+from streamgas.compiled import hot_kernel, inlined
 from streamgas.gas.edges import neighbour
 from streamgas.gas.nodes import (
     CODE_RANGE,
@@ -28,6 +28,8 @@ from streamgas.gas.steps import (
 )
 from streamgas.gas.topology import DROPPED, NO_NODE, Rules, Topology
 
+_LONG_MOVE = 0.25
+
 
 @hot_kernel
 def learn(
@@ -40,11 +42,12 @@ def learn(
     slack: float,
 ) -> None:
     """Learn points in order. A node is indexed again once its pulls add up to over `slack`."""
+    # Wide neighbours are costly to move, so a gentle pull comes less often and that much harder.
+    stride = 4 if is_coded(nodes) and rules.neighbour_rate < slack / 16 else 1
     changed = 0
     for point in range(len(points)):
         if is_coded(nodes):
             if point % TILE == 0:
-                _index_changed(nodes, scratch, changed)
                 changed = 0
                 score_tile(nodes, scratch, points, point)
             found = rank_shortlist(nodes, scratch, points, point, changed, True)
@@ -60,9 +63,9 @@ def learn(
             nodes.shift[winner] = np.inf
         else:
             pull(nodes, winner, points, point, winner_rate(graph, rules, winner))
-            for edge in range(graph.degree[winner]):
+            for edge in range(graph.degree[winner] if point & (stride - 1) == 0 else 0):
                 other = neighbour(graph, winner, edge)
-                pull(nodes, other, points, point, rules.neighbour_rate)
+                pull(nodes, other, points, point, stride * rules.neighbour_rate)
                 if nodes.shift[other] > 2 * slack:
                     index(nodes, other)
             record_win(graph, rules, winner, second, distance, next_distance)
@@ -76,28 +79,18 @@ def learn(
             if slot != NO_NODE:
                 for j in range(points.shape[1]):
                     nodes.rows[slot, j] = 0.5 * (nodes.rows[worst, j] + nodes.rows[other, j])
+                nodes.shift[slot] = np.inf
                 changed = _note_change(nodes, scratch, slot, changed)
-    _index_changed(nodes, scratch, changed)
 
 
 @inlined
 def _note_change(nodes: Nodes, scratch: Scratch, node: int, changed: int) -> int:
-    """Index a node now or, while a tile's scores are in use, list it for the tile's end."""
-    if not is_coded(nodes):
+    """Index a node. If the tile's scores are now far off for it, list it to be measured."""
+    is_listed = is_coded(nodes) and nodes.shift[node] > _LONG_MOVE
+    if is_listed:
+        scratch.listed[changed] = node
+    if is_coded(nodes) and extent(nodes, node) > CODE_RANGE * nodes.step[0]:
+        index_all(nodes)
+    else:
         index(nodes, node)
-        return 0
-    nodes.shift[node] = 0
-    scratch.listed[changed] = node
-    return changed + 1
-
-
-@helper
-def _index_changed(nodes: Nodes, scratch: Scratch, changed: int) -> None:
-    for place in range(changed):
-        node = scratch.listed[place]
-        if nodes.shift[node] < 0:
-            continue
-        if extent(nodes, node) > CODE_RANGE * nodes.step[0]:
-            index_all(nodes)
-            return
-        index(nodes, node)
+    return changed + is_listed
