@@ -93,7 +93,7 @@ def _on_one_clock(
     )
     ages = [np.interp(own_lag, moments, ages_then).astype(np.int64) for own_lag in lags]
     luck = np.concatenate([shard.sample.luck for shard in shards])
-    size = sample_size(shards[0].sample.points.shape[1])
+    size = sample_size(shards[0].sample.points.shape[1], settings)
     stays = survivors(np.concatenate(ages), lag, luck, settings, size)
     bounds = np.cumsum([len(age) for age in ages])[:-1]
     return [

@@ -34,8 +34,10 @@ class Sample(NamedTuple):
         return Sample(*(column[rows] for column in self))
 
 
-def sample_size(width: int) -> int:
-    return min(max(_MOST_VALUES // max(width, 1), _LEAST_POINTS), _MOST_POINTS)
+def sample_size(width: int, settings: ModelSettings) -> int:
+    # The topics in embeddings are faint, and take more points to make out.
+    values = 3 * _MOST_VALUES if settings.metric == "cosine" else _MOST_VALUES
+    return min(max(values // max(width, 1), _LEAST_POINTS), _MOST_POINTS)
 
 
 def survivors(
@@ -64,8 +66,8 @@ class Reservoir:
 
     def __init__(self, width: int, settings: ModelSettings) -> None:
         self.settings = settings
-        self.size = sample_size(width)
-        self.intake = 8192 if self.size == _MOST_POINTS else 2048
+        self.size = sample_size(width, settings)
+        self.intake = 8192 if width * _MOST_POINTS <= _MOST_VALUES else 2048
         rows = self.size + self.intake
         self.count, self.now = 0, 0.0  # the learner keeps `now` at the time before each run
         self.points = np.empty((rows, width), np.float32)

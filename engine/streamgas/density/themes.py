@@ -12,7 +12,7 @@ from streamgas.grouping import by_label
 from streamgas.settings import ModelSettings
 
 _LEAST_WIDTH = 64
-_KINDRED = 0.35  # the cosine between two directions
+_KINDRED = 0.36  # the cosine between two directions
 _LOYALTY = 0.08
 _FEW_CLUSTERS = 8  # among fewer, the mean is too near some of them for directions to tell
 

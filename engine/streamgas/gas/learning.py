@@ -14,6 +14,7 @@ from streamgas.gas.nodes import (
     index_all,
     is_coded,
     pull,
+    return_to_sphere,
 )
 from streamgas.gas.products import TILE
 from streamgas.gas.search import rank_shortlist, scan, score_tile
@@ -86,6 +87,8 @@ def learn(
 @inlined
 def _note_change(nodes: Nodes, scratch: Scratch, node: int, changed: int) -> int:
     """Index a node. If the tile's scores are now far off for it, list it to be measured."""
+    if nodes.on_sphere:
+        return_to_sphere(nodes, node)
     is_listed = is_coded(nodes) and nodes.shift[node] > _LONG_MOVE
     if is_listed:
         scratch.listed[changed] = node

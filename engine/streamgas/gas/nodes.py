@@ -40,6 +40,7 @@ class Nodes(NamedTuple):
     code_norms: np.ndarray
     step: np.ndarray  # one element: the length of one unit of a code
     slot_bits: int  # a mask that holds any slot
+    on_sphere: bool
     norm: int
     p: float
 
@@ -56,6 +57,7 @@ class Nodes(NamedTuple):
             code_norms=aligned((coded,), np.int32, HIDDEN_SCORE),
             step=np.zeros(1),
             slot_bits=(1 << (slots - 1).bit_length()) - 1,
+            on_sphere=metric == "cosine",
             norm=norm,
             p=float(p),
         )
@@ -111,6 +113,18 @@ def squared_distance(nodes: Nodes, node: int, points: np.ndarray, point: int) ->
         )
         sums = sums + gap * gap
     return total(sums)
+
+
+@inlined
+def return_to_sphere(nodes: Nodes, node: int) -> None:
+    """A mean of directions is short, and would be nearest to more points than it deserves."""
+    width = nodes.rows.shape[1]
+    squares = zeros_like(load(nodes.rows, 0))
+    for start in range(node * width, (node + 1) * width, LANES):
+        squares = squares + load(nodes.rows, start) * load(nodes.rows, start)
+    stretch = 1 / np.sqrt(max(total(squares), 1e-12))
+    for start in range(node * width, (node + 1) * width, LANES):
+        store(nodes.rows, start, load(nodes.rows, start) * stretch)
 
 
 @inlined
