@@ -9,6 +9,7 @@ _MOST_COLUMNS = 40
 _TIE = 1e-5  # of the widest column's spread
 _LEAST_GRID_VALUES = 7
 _COMMON = 0.1
+_BLUR = 1.5  # standard deviations; the two values of a flag are at least 2 apart
 
 
 def dither(points: np.ndarray) -> np.ndarray:
@@ -28,7 +29,7 @@ def dither(points: np.ndarray) -> np.ndarray:
             room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
             steps[j] = np.median(np.repeat(room, counts))
         if len(columns) >= TABLE_WIDTH and counts.max() > _COMMON * columns.shape[1]:
-            steps[j] = max(steps[j], columns[j].std())
+            steps[j] = max(steps[j], _BLUR * columns[j].std())
     return points + steps * _even_noise(points.shape)
 
 
