@@ -18,12 +18,13 @@ def settled(rng, centres, **settings):
 
 @seeds
 @pytest.mark.parametrize("half_life", ["auto", 2000])
-@pytest.mark.parametrize("shape", ["blobs", "rings", "noisy", "wide"])
+@pytest.mark.parametrize("shape", ["blobs", "line", "rings", "noisy", "wide"])
 def test_a_steady_stream_gives_no_events_once_settled(shape, half_life, seed):
     rng = np.random.default_rng(seed)
     wide_centres = rng.uniform(-8, 8, (5, 16))
     draw = {
         "blobs": lambda: blobs(rng, [(0, 0), (6, 0), (0, 12)], 2000, [5, 3, 1])[0],
+        "line": lambda: blobs(rng, [[0], [9], [18], [27]], 2000)[0],
         "rings": lambda: rings(rng, [1, 2], 2000)[0],
         "wide": lambda: blobs(rng, wide_centres, 2000)[0],
         "noisy": lambda: rng.permutation(

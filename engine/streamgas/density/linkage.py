@@ -16,7 +16,8 @@ from streamgas.scaling import TABLE_WIDTH
 from streamgas.settings import ModelSettings
 
 # Log odds in favour of the last update, so that doubt makes no events.
-_STAY_APART, _STAY_TOGETHER = 2.0, 0.75
+_STAY_APART = 2.0
+_STAY_TOGETHER = {1000: 0.75, 3000: 2.5}  # by sampled points: many can prove a real split
 # Log odds toward keeping apart. A wrong merge is final, while a border that stands is judged
 # again whenever either side grows. Tables get none: they come out fine enough as it is.
 # Themes are gathered from fine parts afterwards.
@@ -84,7 +85,8 @@ def _judge(before: np.ndarray, trust: float, leaning: float) -> Judge:
     """`before` numbers each point's last cluster from 1, with 0 for none."""
     stay_apart = _STAY_APART * min(2 * trust, 1)
     # When a change elsewhere cuts the memory short, few points must not undo what many showed.
-    stay_together = _STAY_TOGETHER * min(2 * trust, max(trust, 1), 6)
+    usual = np.interp(len(before), list(_STAY_TOGETHER), list(_STAY_TOGETHER.values()))
+    stay_together = min(usual * min(2 * trust, max(trust, 1)), 4.5)
     network, kinds = trained("border"), int(before.max()) + 1
 
     def judge(measures: np.ndarray, small: np.ndarray, large: np.ndarray) -> float:

@@ -32,8 +32,8 @@ def nearest_neighbours(points: np.ndarray, queries: np.ndarray) -> Neighbours:
     finder = Finder(anchors, "euclidean", 2)
     members, member_starts = by_label(finder.nearest(points)[0], len(anchors))
     askers, asker_starts = by_label(finder.nearest(queries)[0], len(anchors))
-    budget = 256 if points.shape[1] <= 2 and len(points) > 512 else 512
-    budget = min(2048 if points.shape[1] >= 32 else budget, len(points))
+    # With fewer, two long cells along a line can each fill up from their far sides, and part.
+    budget = min(2048 if points.shape[1] >= 32 else 512, len(points))
     exact = anchors.astype(np.float64)
     order = np.argsort((exact**2).sum(axis=1) - 2 * exact @ exact.T, axis=1)
     candidates = _candidates(order, members, member_starts, budget)
