@@ -17,7 +17,7 @@ from streamgas.settings import ModelSettings
 
 # Log odds in favour of the last update, so that doubt makes no events.
 _STAY_APART = 2.0
-_STAY_TOGETHER = {1000: 0.75, 3000: 2.5}  # by sampled points: many can prove a real split
+_STAY_TOGETHER = {1000: 0.4, 3000: 2.5}  # by sampled points: many can prove a real split
 # Log odds toward keeping apart. A wrong merge is final, while a border that stands is judged
 # again whenever either side grows. Tables get none: they come out fine enough as it is.
 # Themes are gathered from fine parts afterwards.
