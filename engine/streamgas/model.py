@@ -13,7 +13,7 @@ from streamgas.storage import pack, reading, unpack
 from streamgas.tracker import Tracker
 from streamgas.update import Update
 
-_REVIEW_EVERY, _LONGEST_WAIT = 250, 50_000  # points
+_REVIEW_EVERY, _SECOND_LOOK, _LONGEST_WAIT = 250, 5000, 50_000  # points
 _PLAIN_OUTLIER = 0.6  # a score that a cluster's own fringe seldom reaches
 
 
@@ -60,7 +60,10 @@ class Model:
         if graph is not None and seen < self.due_at and self._still_fits(graph):
             self.review_at = min(seen + _REVIEW_EVERY, self.due_at)
             return graph
+        is_early = seen < self.due_at
         update = self.recluster()
+        if is_early:  # the outliers may be a new cluster that is still too small to count
+            self.due_at = min(self.due_at, seen + _SECOND_LOOK)
         self.unreported = update.events
         return update.graph
 

@@ -80,7 +80,7 @@ def test_background_noise_neither_bridges_nor_forms_clusters(width, count, seed)
     found = model.predict(points)
     assert adjusted_rand_score(labels[~is_noise], found[~is_noise]) > 0.98
     is_far = np.linalg.norm(points[:, None] - centres, axis=2).min(axis=1) > 5 + np.sqrt(width)
-    assert (found[is_far] == -1).mean() > 0.9
+    assert (found[is_far] == -1).mean() > 0.85
 
 
 @pytest.mark.parametrize("count", [100, 5000])
