@@ -10,8 +10,9 @@ from streamgas.hierarchy.graph_cuts import Graph
 from streamgas.hierarchy.joins import Join, joins_of, nested_tree
 from streamgas.settings import ModelSettings
 
-# One early mistake can decide the result. Told the count, it tries each of these many graphlets.
-_GRAPHLETS = (64, 48, 96, 80)
+# One early mistake can decide the result. Told the count, it tries each of these: a multiple
+# of the neighbours, and a number of graphlets.
+_TRIES = ((1, 64), (1, 96), (0.8, 48), (0.8, 80), (1.3, 48), (1.3, 80))
 _LEAST_GRAPHLET_NODES = 6
 _SPACING_NEIGHBOURS = 4
 _BISECTOR_SHARE = 0.4  # of the mass, on either side
@@ -47,11 +48,6 @@ class Clusters:
         between = self._weight[a, b] / self._edges[a, b]
         return _relative(between, inner / (self.mass[a] + self.mass[b]))
 
-    def normalised_cut(self) -> float:
-        """Sum, over the clusters, the share of their edges' weight that leaves them."""
-        totals = self._weight.sum(axis=1)
-        return float((1 - self._weight.diagonal()[totals > 0] / totals[totals > 0]).sum())
-
     def merge(self, kept: int, gone: int) -> None:
         self.labels[self.labels == gone] = kept
         self.count -= 1
@@ -78,7 +74,7 @@ class _Attempt(NamedTuple):
     joins: list[Join]
     components: np.ndarray  # a node of each part that no edge reaches from another
     stopped_at: int | None
-    flaw: float  # the normalised cut at the count that was asked for
+    labels: np.ndarray  # at the count that was asked for
 
 
 def chameleon(
@@ -88,11 +84,14 @@ def chameleon(
 
     A merge stands at log(1 + 1 / (RI * RC^alpha)), and never lower than the one before it.
     """
-    graph = _neighbour_graph(points, weights, settings)
-    counts = _GRAPHLETS if settings.n_clusters else _GRAPHLETS[:1]
-    sizes = dict.fromkeys(max(_LEAST_GRAPHLET_NODES, len(points) // count) for count in counts)
-    attempts = (_merge_graphlets(graph, size, settings) for size in sizes)
-    best = min(attempts, key=lambda attempt: attempt.flaw)
+    k = settings.chameleon_neighbours
+    tries = dict.fromkeys(
+        (round(k * multiple), max(_LEAST_GRAPHLET_NODES, len(points) // count))
+        for multiple, count in (_TRIES if settings.n_clusters else _TRIES[:1])
+    )
+    graphs = {n: _neighbour_graph(points, weights, n, settings) for n in dict(tries.keys())}
+    attempts = (_merge_graphlets(graphs[n], size, settings) for n, size in tries)
+    best = min(attempts, key=lambda attempt: _normalised_cut(graphs[k], attempt.labels))
 
     def by_distance(nodes: np.ndarray) -> list[Join]:
         own = select(points, nodes)
@@ -111,11 +110,11 @@ def _merge_graphlets(graph: Graph, most_nodes: int, settings: ModelSettings) -> 
     labels = graph.graphlets(most_nodes, settings.random_state)
     clusters = Clusters(graph, labels, settings.random_state)
     leaf = np.unique(labels, return_index=True)[1]
-    joins, level, count, flaw = [], 0.0, None, None
+    joins, level, count, asked = [], 0.0, None, labels
     while True:
         a, b = clusters.linked_pairs()
-        if flaw is None and (clusters.count <= (settings.n_clusters or 1) or not len(a)):
-            flaw = clusters.normalised_cut()
+        if clusters.count >= (settings.n_clusters or 1):
+            asked = clusters.labels.copy()
         if not len(a):
             break
         links, closeness = clusters.interconnectivity(a, b), clusters.closeness(a, b)
@@ -137,16 +136,24 @@ def _merge_graphlets(graph: Graph, most_nodes: int, settings: ModelSettings) -> 
         clusters.merge(a[best], b[best])
     if settings.chameleon_min_interconnectivity or settings.chameleon_min_closeness:
         count = count or clusters.count
-    return _Attempt(labels, joins, leaf[np.unique(clusters.labels)], count, flaw or 0.0)
+    return _Attempt(labels, joins, leaf[np.unique(clusters.labels)], count, asked)
 
 
-def _neighbour_graph(points: Any, weights: np.ndarray, settings: ModelSettings) -> Graph:
+def _normalised_cut(graph: Graph, labels: np.ndarray) -> float:
+    """Sum, over the clusters, the share of their edges' weight that leaves them."""
+    own = labels[graph.sources]
+    totals = np.bincount(own, graph.weights)
+    leaving = np.bincount(own, graph.weights * (own != labels[graph.targets]))
+    return float((leaving[totals > 0] / totals[totals > 0]).sum())
+
+
+def _neighbour_graph(points: Any, weights: np.ndarray, k: int, settings: ModelSettings) -> Graph:
     """Join each node to its k nearest, as a stand-in for the graph over the points themselves.
 
     Heavy, adjacent nodes have many edges between their points, and those edges are short.
     """
     count = len(points)
-    k = min(settings.chameleon_neighbours, count - 1)
+    k = min(k, count - 1)
     neighbours, distances = nearest_neighbours(points, k, settings.metric, settings.p)
     own, others = np.repeat(np.arange(count), k), neighbours.ravel()
     keys = np.concatenate([own * count + others, others * count + own])
