@@ -217,11 +217,10 @@ def link_nodes(
 
     Those methods are quadratic. So of very many nodes, some first join their nearest at height 0.
     """
+    if not len(nodes):
+        return Dendrogram(np.empty((0, 4)))
     if len(nodes) <= _MOST_LINKED:
-        coordinates = space.coordinates(nodes) if len(nodes) else nodes
-        return (
-            build_tree(coordinates, mass, settings) if len(nodes) else Dendrogram(np.empty((0, 4)))
-        )
+        return build_tree(space.coordinates(nodes), mass, settings)
     keys = sampling_keys(np.arange(len(mass)), int(settings.random_state))
     kept, heirs = space.thin(space.encode(nodes), mass, keys, _MOST_LINKED)
     tree, count = link_nodes(

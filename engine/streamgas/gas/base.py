@@ -68,7 +68,8 @@ class Gas(ABC):
 
         They start at a multiple of the learner's block, and cross no multiple of REVIEW_EVERY.
         """
-        if self.seen % REVIEW_EVERY == 0:  # most of the first nodes stay free to follow shapes
+        if self.seen % REVIEW_EVERY == 0 and self.rules.capacity < self.budget.ceiling:
+            # Most of the first nodes stay free to follow shapes.
             self._grow_to(self.rules.seeds * 3 // 4 + self._indispensable())
         self._learn(points, times, growth)
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from streamgas._native.simd import LANES
 from streamgas.gas.sample import Sample
 from streamgas.spaces import NumericSpace, Space, StringSpace
-
-_PLACES = 16
 
 
 def metric_of(stored: dict[str, Any]) -> str:
@@ -36,7 +35,7 @@ def snapshot_fields(stored: dict[str, Any], space: Space) -> dict[str, Any]:
         "examples": tuple(stored["examples"]),
         "edges": edges,
         "traffic": np.zeros(len(edges)),
-        "sample": Sample(points, node, age, lag).newest_of_each_node(_PLACES),
+        "sample": Sample(points, node, age, lag).newest_of_each_node(LANES),
     }
 
 

@@ -2,7 +2,7 @@
 
 A node that has won nothing since it was made goes first. Next is the least useful, as in
 Fritzke's GNG-U (1997), unless it is all that the gas has of some cluster. Such a node is
-protected, and the gas grows by as many nodes as it protects.
+protected, and the gas grows to make up for it.
 """
 
 import numpy as np

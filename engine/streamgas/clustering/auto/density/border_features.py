@@ -32,7 +32,6 @@ BORDER_FEATURES = (
 _SHARED_COUNT, _SIDE_COUNT, _VALLEY_COUNT = len(_SHARED), len(_OF_A_SIDE), len(VALLEY_FEATURES)
 _LOCAL_POINTS = 48  # on each side of the place where the groups are nearest
 _LEAST_EXAMINED, _MOST_EXAMINED = 256, 2048  # points of a side; it depends on the smaller one
-_LEAST_FLATNESS = 0.02
 
 
 @routine
@@ -52,11 +51,10 @@ def describe_border(
     sides, weights = (small_rows, large_rows), (small_weights, large_weights)
     extents = measure_valley(graph.points, sides, weights, out[valleys + _VALLEY_COUNT :])
 
-    denser = min(graph.traits[near, k.SPACING], graph.traits[far, k.SPACING])
     last = g.LINKS + len(RANKS) - 1
     out[0] = np.log(graph.points.shape[1])
     out[1] = max(g.gap_of(graph, borders, side), -3.0)
-    out[2] = max(borders.shortest[side // 2] - denser, -3.0)
+    out[2] = max(g.gap_at_denser_end(graph, borders, side), -3.0)
     out[3] = np.log1p(both_sides(borders, side, g.TRAFFIC))
     out[4] = np.log1p(both_sides(borders, side, g.FLUX))
     out[5] = np.log((borders.sums[side, last] + 1) / (borders.sums[side ^ 1, last] + 1))
@@ -87,7 +85,7 @@ def _describe_side(
     group, other = borders.across[side ^ 1], borders.across[side]
     sums, records, peak = groups.sums[group], groups.records[group], groups.peak[group]
     mean = sums[g.TRAITS :] / sums[g.SIZE]
-    dimensions = 1 / max(mean[k.FLATNESS], _LEAST_FLATNESS)  # turns radii into densities
+    dimensions = 1 / max(mean[k.FLATNESS], k.LEAST_FLATNESS)  # turns radii into densities
     affinity = both_sides(borders, side, g.AFFINITY)
     at_border = borders.sums[side, g.RADIUS_SUM] / borders.sums[side, g.RADIUS_WEIGHT]
     other_radius = groups.sums[other, g.TRAITS + k.RADIUS] / groups.sums[other, g.SIZE]

@@ -104,6 +104,15 @@ def gap_of(graph: KnnGraph, borders: Borders, side: int) -> float:
 
 
 @helper
+def gap_at_denser_end(graph: KnnGraph, borders: Borders, side: int) -> float:
+    """Return the log of a border's shortest link over the narrower spacing at its two ends."""
+    near, far = borders.end[side], borders.end[side ^ 1]
+    return borders.shortest[side // 2] - min(
+        graph.traits[near, SPACING], graph.traits[far, SPACING]
+    )
+
+
+@helper
 def unite(
     graph: KnnGraph, groups: Groups, borders: Borders, side: int, side_to: np.ndarray
 ) -> None:

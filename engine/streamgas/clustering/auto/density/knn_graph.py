@@ -8,6 +8,7 @@ from streamgas.neighbours.knn import nearest_neighbours
 
 NEIGHBOURS = 24
 TINY = 1e-15  # stands in for a distance of 0 under a logarithm
+LEAST_FLATNESS = 0.02  # so that no estimate has more than 50 dimensions
 BACKGROUND_QUANTILES = (30, 60, 90)
 _PROBES = 256
 _BOX_QUANTILE = 0.002

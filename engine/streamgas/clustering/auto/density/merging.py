@@ -22,9 +22,10 @@ from streamgas.clustering.auto.density.groups import (
     Borders,
     Groups,
     both_sides,
+    gap_at_denser_end,
     unite,
 )
-from streamgas.clustering.auto.density.knn_graph import FLATNESS, SPACING, TINY, KnnGraph
+from streamgas.clustering.auto.density.knn_graph import FLATNESS, TINY, KnnGraph
 
 # The classifier also sees the mean of the borders that stand: a doubtful valley counts for more
 # among overlapping blobs than among filled shapes.
@@ -157,10 +158,7 @@ def _plain_verdict(
     )
     if affinity < _FAINT * outward or _is_plain_gap(graph, groups, borders, side):
         return SURE
-    spacing = min(
-        graph.traits[borders.end[side], SPACING], graph.traits[borders.end[side ^ 1], SPACING]
-    )
-    has_gap = borders.shortest[side // 2] - spacing > _VISIBLE_GAP
+    has_gap = gap_at_denser_end(graph, borders, side) > _VISIBLE_GAP
     is_new_pair = min(first, second) == NONE or first == second
     return (
         -SURE if groups.sums[small, SIZE] < _LEAST_JUDGED and is_new_pair and not has_gap else 0.0

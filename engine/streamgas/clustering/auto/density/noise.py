@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from streamgas.clustering.auto.density import knn_graph as k
 from streamgas.clustering.auto.density.knn_graph import KnnGraph, log_radius
+from streamgas.clustering.auto.density.merging import SURE
 
 GROUP_FEATURES = (
     "width", "size", "weight", "share", "flatness", "outer_flatness", "density_variation",
@@ -14,7 +15,6 @@ GROUP_FEATURES = (
     "box_variation", "box_flatness", "box_stray_share",
 )  # fmt: skip
 _NEAR_RANK = 5
-_LEAST_FLATNESS = 0.02
 
 
 def describe_groups(
@@ -30,7 +30,7 @@ def describe_groups(
         return np.bincount(label, values) / size
 
     radius, spacing = mean(graph.traits[:, k.RADIUS]), mean(graph.traits[:, k.SPACING])
-    dimensions = 1 / np.maximum(mean(graph.traits[:, k.FLATNESS]), _LEAST_FLATNESS)
+    dimensions = 1 / np.maximum(mean(graph.traits[:, k.FLATNESS]), k.LEAST_FLATNESS)
     variance = np.maximum(mean(graph.traits[:, k.RADIUS_SQUARED]) - radius**2, 0)
     peak = np.full(len(size), np.inf)
     np.minimum.at(peak, label, graph.traits[:, k.RADIUS])
@@ -49,7 +49,7 @@ def describe_groups(
     usual = radius[order[np.searchsorted(denser[order], 0.5, side="right") - 1]]
     extents = _log_extents(graph.points, label)
     whole_extent = _log_extents(graph.points, np.zeros_like(label))[0]
-    doubt = np.full(len(size), 12.0)
+    doubt = np.full(len(size), SURE)
     np.minimum.at(doubt, borders.ravel(), np.repeat(logits, 2))
 
     *levels, box_flatness = graph.background
