@@ -51,6 +51,7 @@ model:                              # docs/methods.md helps to choose a metric a
   p: 2                              # the exponent of minkowski
   linkage: auto                     # or single, complete, average, centroid, gaac, ward, chameleon,
                                     # divisive-kmeans, divisive-em, diana, kmeans
+  level: main                       # or coarse, fine: which of three nested cuts is published
   # n_clusters: 5                   # cut into this many clusters,
   # distance_threshold: 1.5         # or at this height; with neither, the cut is automatic
   # min_cluster_share: 0.01         # the least share of the mass that counts as a cluster
@@ -58,6 +59,7 @@ model:                              # docs/methods.md helps to choose a metric a
   max_memory: 1GiB                  # for each shard's gas; it never lowers a number in max_nodes
   half_life: auto                   # or never, a number of points, or a duration such as 15m
   scale: auto                       # or none, standard; what is published is in your own units
+  keep: []                          # under edit: regular expressions for text that is no parameter
   random_state: 0
   # initial: saved.model            # start from a saved model when there is no checkpoint
 

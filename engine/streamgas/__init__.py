@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from streamgas.errors import ModelFileError, SettingsError
 from streamgas.kinds import PointKind, point_kind
-from streamgas.settings import MAX_MAGNITUDE, MAX_NODES, MAX_WIDTH, ModelSettings, parse_duration
+from streamgas.settings import (
+    LEVELS,
+    MAX_MAGNITUDE,
+    MAX_NODES,
+    MAX_WIDTH,
+    ModelSettings,
+    parse_duration,
+)
 
 if TYPE_CHECKING:
     from streamgas.clustering.classical.methods import linkage
@@ -40,6 +47,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "LEVELS",
     "MAX_MAGNITUDE",
     "MAX_NODES",
     "MAX_WIDTH",

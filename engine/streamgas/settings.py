@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
@@ -16,6 +16,7 @@ LINKAGES = (
     "auto", "single", "complete", "average", "centroid", "gaac", "ward",
     "chameleon", "divisive-kmeans", "divisive-em", "diana", "kmeans",
 )  # fmt: skip
+LEVELS = ("coarse", "main", "fine")
 # These average points, and a mean is the centre only under squared distance.
 MEAN_LINKAGES = ("centroid", "gaac", "ward", "divisive-kmeans", "divisive-em", "kmeans")
 MEAN_METRICS = ("euclidean", "cosine", "haversine")
@@ -53,6 +54,7 @@ class Parameters:
     metric: str = _setting("euclidean", "How distance is measured.", choices=METRICS)
     p: float = _setting(2.0, "The exponent of the minkowski metric.", low=1, high=8)
     linkage: str = _setting("auto", "How nodes are grouped into clusters.", choices=LINKAGES)
+    level: str = _setting("main", "Which of the three nested cuts is published.", choices=LEVELS)
     n_clusters: int | None = _setting(
         None, "Cut into this many clusters.", low=1, high=MAX_NODES, whole=True
     )
@@ -73,6 +75,10 @@ class Parameters:
     scale: str = _setting(
         "auto", "How columns are put on one scale.", choices=("auto", "none", "standard")
     )
+    keep: Sequence[str] = _setting(
+        (), "Under the edit metric: regular expressions for text that is never a parameter.",
+        patterns=True,
+    )  # fmt: skip
     random_state: int = _setting(
         0, "The seed of every random choice.", low=0, high=2**63 - 1, whole=True
     )
@@ -114,6 +120,7 @@ class ModelSettings(Parameters):
         problems = list(self._bad_values()) or list(self._bad_pairings())
         if problems:
             raise SettingsError(problems)
+        self.keep = tuple(self.keep)
 
     @property
     def half_life_points(self) -> float | None:
@@ -152,6 +159,8 @@ class ModelSettings(Parameters):
                 close = difflib.get_close_matches(str(value).lower(), limits["choices"], n=1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 yield setting.name, f"must be one of {', '.join(limits['choices'])}.{hint}"
+            if "patterns" in limits and (problem := _bad_patterns(value)):
+                yield setting.name, problem
             if "low" in limits:
                 low, high, whole = limits["low"], limits.get("high"), limits.get("whole", False)
                 if not _is_number(value, whole) or not low <= value <= (high or math.inf):
@@ -186,8 +195,21 @@ class ModelSettings(Parameters):
             yield "distance_threshold", "does not apply to the flat kmeans. Set n_clusters."
         if self.p != 2 and self.metric != "minkowski":
             yield "p", "applies only to metric: minkowski."
+        if self.keep and self.metric != "edit":
+            yield "keep", "applies only to metric: edit."
         if self.scale == "standard" and not point_kind(self.metric).is_scaled:
             yield "scale", f"standard does not apply to the {self.metric} metric. Leave it out."
+
+
+def _bad_patterns(patterns: Any) -> str | None:
+    if not isinstance(patterns, list | tuple) or not all(isinstance(p, str) for p in patterns):
+        return "must be a list of regular expressions."
+    for number, pattern in enumerate(patterns, 1):
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            return f"entry {number} is no regular expression: {error}."
+    return None
 
 
 def _is_number(value: Any, whole: bool) -> bool:

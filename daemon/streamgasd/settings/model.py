@@ -37,6 +37,8 @@ def _json_schema() -> dict[str, Any]:
         entry = {"description": limits["description"], "default": setting.default}
         if "choices" in limits:
             entry["enum"] = list(limits["choices"])
+        elif "patterns" in limits:
+            entry |= {"type": "array", "items": {"type": "string"}, "default": []}
         elif "low" in limits:
             entry |= {"type": "integer" if limits.get("whole") else "number"}
             entry |= {"minimum": limits["low"]}

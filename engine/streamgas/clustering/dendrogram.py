@@ -13,6 +13,8 @@ class Dendrogram(NamedTuple):
 
     tree: np.ndarray  # SciPy's linkage matrix
     n_clusters: int | None = None  # how many the method itself finds, if it has a view
+    n_fine: int | None = None  # and how many at the fine level, if it sees more there
+    n_coarse: int | None = None
 
 
 class Join(NamedTuple):

@@ -122,7 +122,7 @@ class ClusterGraph:
         for any other, asking for it raises `SettingsError`.
         """
         if settings.linkage != "auto":
-            tree, count = link_nodes(self.space, self.nodes, self.mass, settings)
+            tree, count, *_ = link_nodes(self.space, self.nodes, self.mass, settings)
             leaves, name = np.arange(len(self.nodes)), settings.linkage
             linked = replace(self, linkage=name, leaves=leaves, dendrogram=tree, own_count=count)
             return linked.cut_at(settings)
@@ -223,7 +223,7 @@ def link_nodes(
         return build_tree(space.coordinates(nodes), mass, settings)
     keys = sampling_keys(np.arange(len(mass)), int(settings.random_state))
     kept, heirs = space.thin(space.encode(nodes), mass, keys, _MOST_LINKED)
-    tree, count = link_nodes(
+    tree, count, *_ = link_nodes(
         space, space.take(nodes, kept), np.bincount(heirs, mass, len(kept)), settings
     )
     rest = np.setdiff1d(np.arange(len(mass)), kept)

@@ -19,7 +19,7 @@ from streamgas.spaces import NumericSpace, Points, Space, StringSpace, space_for
 from streamgas.storage import fill, pack, reading, split_fields, unpack, version_of
 
 BLOCK = 256  # points
-_GAS_SHAPE = ("max_nodes", "max_memory_bytes", "scale")  # under others, a gas is built anew
+_GAS_SHAPE = ("max_nodes", "max_memory_bytes", "scale", "keep")  # under others it is built anew
 _GASES: dict[type, Callable[..., Gas]] = {NumericSpace: VectorGas, StringSpace: StringGas}
 
 
@@ -32,7 +32,7 @@ class Learner:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.space = space_for(settings.metric, settings.p, settings.scale)  # the gas fits its own
+        self.space = space_for(settings.metric).under(settings)  # the gas fits its own
         self._needs_times = settings.half_life_seconds is not None
         self._gas: Gas | None = None
         self._clock = clock.new_clock()

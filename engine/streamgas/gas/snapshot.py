@@ -119,7 +119,7 @@ class Snapshot:
         A stored snapshot does not record its settings, and they may have changed since.
         """
         if self.points_seen == 0:
-            return replace(self, space=space_for(settings.metric, settings.p, settings.scale))
+            return replace(self, space=space_for(settings.metric).under(settings))
         return replace(self, space=self.space.under(settings))
 
     def reduced(self, count: int, settings: ModelSettings, most: int = 0) -> "Snapshot":
