@@ -84,9 +84,23 @@ class StreamClusterer(Parameters):
         """Cluster the gas as it is now. The update has every event since the last call."""
         return self._current().recluster()
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each point's cluster id, or -1 for noise. Reclusters first if that is due."""
-        return self._current().label(X)[0]
+    def predict(self, X: Any, level: str | None = None) -> np.ndarray:
+        """Return each point's cluster id, or -1 for noise. Reclusters first if that is due.
+
+        `level` is `coarse`, `main` or `fine`, and by default the setting of that name.
+        """
+        return self._current().label(X, level)[0]
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """Return a score from 0 to 1 for each point. Above 0.5, it is unlike all that was learned.
+
+        The usual noise and the clusters that sleep are outliers, but they are not new.
+        """
+        return self._current().novelty(X)
+
+    def name(self, cluster: int, text: str) -> None:
+        """Give a cluster a `name`, which lasts as long as its id. An empty one removes it."""
+        self._current().tracker.name(cluster, text)
 
     def outlier_score(self, X: Any) -> np.ndarray:
         """Return a score from 0 to 1 for each point. Above 0.5, a point is noise."""

@@ -76,9 +76,18 @@ class Model:
             self.name_features(list(point))
             self.longitude_first &= self.learner.points_seen == 1  # earlier rows set the order
 
-    def label(self, points: Any) -> tuple[np.ndarray, np.ndarray]:
+    def label(self, points: Any, level: str | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's cluster id and outlier score, by the current graph."""
-        return self.current_graph().label(self.in_order(points))
+        return self.current_graph().label(self.in_order(points), level)
+
+    def novelty(self, points: Any) -> np.ndarray:
+        """Return how unlike all that has been learned each point is."""
+        points = self.in_order(points)
+        scores = self.current_graph().novelty(points)
+        if self.tracker.points_seen < self.learner.points_seen and (scores > 0.5).any():
+            update = self.recluster()  # their like may have come since the graph was made
+            self.unreported, scores = update.events, update.graph.novelty(points)
+        return scores
 
     def label_one(self, point: Any) -> int:
         """Return the cluster id of one point, which may be a dict of features."""

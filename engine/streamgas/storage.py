@@ -16,7 +16,7 @@ import numpy as np
 
 from streamgas.errors import ModelFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAGIC = b"STRMGAS\n"
 _PREFIX = struct.Struct("<8sII")
 _DIGEST_SIZE = hashlib.sha256().digest_size

@@ -1,24 +1,37 @@
 """The pipeline of an update: from a snapshot to described clusters, with ids that last."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from streamgas.clustering.graph import NOISE, ClusterGraph
-from streamgas.clustering.linkage import PreviousClustering
+from streamgas.clustering.graph import ClusterGraph
+from streamgas.clustering.linkage import Clustering, PreviousClustering
 from streamgas.clustering.selection import linkage_for
 from streamgas.gas.snapshot import Snapshot
-from streamgas.settings import ModelSettings
-from streamgas.storage import pack, reading, split_fields, unpack
-from streamgas.tracking.descriptions import describe_clusters, describe_model, measure_validity
-from streamgas.tracking.events import lineage_events, move_events
-from streamgas.tracking.history import ClusterHistory, remember
-from streamgas.tracking.matching import assign_ids, match_clusters
-from streamgas.tracking.profiles import profile_clusters
-from streamgas.tracking.sleepers import Sleepers
+from streamgas.settings import LEVELS, MAX_NODES, ModelSettings
+from streamgas.storage import pack, reading, split_fields, unpack, version_of
+from streamgas.tracking.arrivals import Arrivals, Tally
+from streamgas.tracking.descriptions import describe_model, measure_validity
+from streamgas.tracking.events import described_events
+from streamgas.tracking.identities import (
+    Identified,
+    Identities,
+    identify,
+    restored_identities,
+    stored_fields,
+)
+from streamgas.tracking.levels import Levels
+from streamgas.tracking.matching import Overlap
+from streamgas.tracking.profiles import Profiles, profile_clusters
+from streamgas.tracking.records import Cluster
 from streamgas.tracking.update import Update
+from streamgas.tracking.warm_up import has_warmed_up
+
+LONGEST_NAME = 200  # characters
+# The levels that are not published count their ids from here, so that no two clusters share one.
+_OTHER_IDS = 10**9
 
 
 class Tracker:
@@ -32,14 +45,22 @@ class Tracker:
         self.settings = settings
         self.sequence = sequence
         self.next_id = next_id
+        self.names: Mapping[int, str] = {}
+        self._next_other_id = 0
         self._previous = PreviousClustering()
-        self._history: dict[int, ClusterHistory] = {}
-        self._sleepers = Sleepers()
+        self._identities = {level: Identities({}) for level in LEVELS}
+        self._tally = Tally()
+        self._published: list[Cluster] = []
 
     @property
     def graph(self) -> ClusterGraph | None:
         """The last update's graph, or None before the first."""
         return self._previous.graph
+
+    @property
+    def points_seen(self) -> int:
+        """The number of points that had been learned by the last update."""
+        return self._previous.points_seen
 
     def update(self, snapshot: Snapshot, features: Sequence[str] | None = None) -> Update:
         """Cluster a snapshot, and return the clusters with their events since the last update.
@@ -56,80 +77,128 @@ class Tracker:
         clustering = linkage.link(current, space)
         graph = clustering.cut(settings, features)
 
-        # Match ids. Until now, the clusters were only numbered from 0.
-        profiles = profile_clusters(graph, clustering.members, clustering.snapshot.stray_mass)
-        lineage = match_clusters(self.graph, self._history, self._sleepers, graph, profiles)
-        ids, next_id = assign_ids(lineage, profiles, self.next_id)
-        births = self._sleepers.births() | {
-            id_: past.born_at for id_, past in self._history.items()
-        }
-        born_at = [births.get(id_, seen) for id_ in ids]
-        history = remember(self._history, ids, born_at, profiles, graph.space)
+        # Match ids. Until now, each level's clusters were only numbered from 0.
+        arrivals = Arrivals.of(snapshot, self._tally, graph.node_ids)
+        found = self._identify(graph, clustering, arrivals)
+        published, was_warm = found[settings.level], bool(self.graph and not self.graph.initial)
+        sleepers = found["main"].identities.sleepers
+        graph = graph.revised(
+            sequence=self.sequence + 1,
+            levels={level: found[level].id_of_node for level in LEVELS},
+            familiar=graph.familiar.including(*sleepers.extents(graph.space), graph.space),
+            initial=not was_warm
+            and not has_warmed_up(seen, found["main"].activity.points, clustering.least_points),
+        )
 
         # Describe.
-        events = lineage_events(lineage, ids, list(self._history))
-        events += move_events(self._history, history, graph.space)
-        sequence, id_of_node = self.sequence + 1, np.array([*ids, NOISE])[graph.clusters]
-        graph = replace(graph, sequence=sequence, clusters=id_of_node)
+        levels = Levels(graph, clustering, found, self.names)
+        clusters = levels[settings.level]
+        named = [*self._published, *clusters]
         update = Update(
-            sequence=sequence,
+            sequence=graph.sequence,
             points_seen=seen,
-            clusters=describe_clusters(
-                graph, clustering, profiles, ids, [seen - at for at in born_at]
-            ),
-            noise_share=profiles.noise_share,
-            events=events,
+            stream_time=arrivals.now,
+            clusters=clusters,
+            levels=levels,
+            noise_share=published.profiles.noise_share,
+            events=described_events(published.events, named, arrivals.now, not was_warm),
             validity=measure_validity(graph),
-            model=describe_model(clustering, graph, profiles, len(snapshot.mass)),
+            model=describe_model(clustering, graph, published.profiles, len(snapshot.mass)),
             graph=graph,
         )
 
-        if self.graph is not None:
-            died = {e["from"][0]: births[e["from"][0]] for e in events if e["type"] == "died"}
-            self._sleepers = self._sleepers.updated([*lineage.returned.values()], died, self.graph)
-        self.sequence, self.next_id, self._history = sequence, next_id, history
+        self.sequence, self.next_id = graph.sequence, published.next_id
+        self._next_other_id = max(each.next_id for each in found.values() if each is not published)
+        self._identities = {level: found[level].identities for level in LEVELS}
+        self._tally, self._published = Tally.of(snapshot), [each.copy() for each in clusters]
         self._previous = PreviousClustering(graph, seen, clustering.memory)
         return update
 
+    def name(self, cluster: int, text: str) -> None:
+        """Give a cluster, at any level, the `name` that updates publish. An empty one removes it.
+
+        Raise `ValueError` if no such cluster is alive or asleep, or if the name is too long.
+        """
+        if not any(
+            cluster in k.history or cluster in k.sleepers.ids for k in self._identities.values()
+        ):
+            raise ValueError(f"There is no cluster {cluster}.")
+        if len(text) > LONGEST_NAME:
+            raise ValueError(f"A name may have {LONGEST_NAME} characters, not {len(text)}.")
+        self.names = {id_: name for id_, name in {**self.names, int(cluster): text}.items() if name}
+
     def copy(self) -> "Tracker":
         """Return a tracker that goes on from here, while this one stays as it is."""
-        return copy.copy(self)  # an update replaces the graph and the history, never edits them
+        return copy.copy(self)  # an update replaces what is remembered, and never edits it
 
     def to_bytes(self) -> bytes:
         """Return all that the tracker remembers, in the stored format."""
-        graph, arrays = split_fields(self.graph.parts() if self.graph else {})
-        sleepers, sleeper_arrays = split_fields(self._sleepers._asdict())
-        header = {
+        graph, graph_arrays = split_fields(self.graph.parts() if self.graph else {})
+        groups = {level: stored_fields(each) for level, each in self._identities.items()}
+        groups |= {"memory": dict(self._previous.memory), "tally": self._tally._asdict()}
+        header, arrays = split_fields(
+            {f"{group}.{name}": v for group, named in groups.items() for name, v in named.items()}
+        )
+        header |= {
             "sequence": self.sequence,
             "next_id": self.next_id,
-            "points_seen": self._previous.points_seen,
-            "records": [[id_, *past] for id_, past in self._history.items()],
+            "next_other_id": self._next_other_id,
+            "points_seen": self.points_seen,
             "graph": graph,
-            "sleepers": sleepers,
+            "names": list(self.names.items()),
+            "published": self._published,
         }
-        for prefix, named in (("sleepers", sleeper_arrays), ("memory", self._previous.memory)):
-            arrays |= {f"{prefix}.{name}": array for name, array in named.items()}
-        return pack("tracker", header, arrays)
+        return pack("tracker", header, graph_arrays | arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes, settings: ModelSettings) -> "Tracker":
         """Resume a stored tracker under `settings`, or raise `ModelFileError`.
 
-        One of format version 1 has no sleepers, and its linkage remembers nothing but the graph.
+        Before format version 3 it had only the main level. In version 1 it had no sleepers, and its
+        linkage remembered nothing but the graph.
         """
         header, arrays = unpack(data, "tracker")
+        fields = header | arrays
 
-        def under(prefix: str) -> dict[str, np.ndarray]:
-            return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+        def under(prefix: str) -> dict[str, Any]:
+            return {n.removeprefix(prefix): v for n, v in fields.items() if n.startswith(prefix)}
 
         with reading("tracker"):
             tracker = cls(settings, int(header["sequence"]), int(header["next_id"]))
-            tracker._history = {int(id_): ClusterHistory(*past) for id_, *past in header["records"]}
+            if version_of(data) < 3:
+                fields |= {f"sleepers.{n}": v for n, v in header.get("sleepers", {}).items()}
+                fields |= {f"main.{name}": value for name, value in fields.items()}
+                fields |= {"tally.points_seen": header["points_seen"], "names": (), "published": ()}
+            tracker._next_other_id = int(fields.get("next_other_id", 0))
+            tracker.names = {int(id_): str(name) for id_, name in fields["names"]}
+            tracker._tally, tracker._published = Tally(**under("tally.")), list(fields["published"])
             if header["graph"]:
                 graph = ClusterGraph.from_dict(header["graph"] | arrays)
-                tracker._previous = PreviousClustering(
-                    graph, int(header["points_seen"]), under("memory.")
-                )
-                sleepers = header.get("sleepers", {}) | under("sleepers.")
-                tracker._sleepers = Sleepers.restored(sleepers, graph.space)
+                seen = int(header["points_seen"])
+                tracker._previous = PreviousClustering(graph, seen, under("memory."))
+                tracker._identities = {
+                    level: restored_identities(under(f"{level}."), graph.revised(level=level))
+                    for level in LEVELS
+                }
             return tracker
+
+    def _identify(
+        self, graph: ClusterGraph, clustering: Clustering, arrivals: Arrivals
+    ) -> dict[str, Identified]:
+        """Match each level to its own past."""
+        overlap = None if self.graph is None else Overlap.of(self.graph, graph)
+        snapshot = clustering.snapshot
+        # Where it is not known, it is above any that the updates so far could have used.
+        other_id = self._next_other_id or _OTHER_IDS + self.sequence * len(LEVELS) * MAX_NODES
+        found: dict[str, Identified] = {}
+        measured: dict[int, Profiles] = {}  # nested levels with as many clusters are the same
+        for level in LEVELS:
+            cut = graph.revised(level=level)
+            if (count := int(np.max(cut.clusters, initial=0))) not in measured:
+                measured[count] = profile_clusters(cut, clustering.members, snapshot.stray_mass)
+            known, seen = self._identities[level], snapshot.points_seen
+            next_id = self.next_id if level == graph.level else other_id
+            found[level] = identify(known, overlap, cut, measured[count], arrivals, seen, next_id)
+            if level != graph.level:
+                other_id = found[level].next_id
+        return found

@@ -146,6 +146,7 @@ CHANGES = {
     "metric": ({}, "manhattan"),
     "p": ({"metric": "minkowski"}, 4),
     "linkage": ({}, "ward"),
+    "level": ({"linkage": "ward"}, "fine"),
     "n_clusters": ({}, 5),
     "distance_threshold": ({"linkage": "average"}, 0.5),
     "min_cluster_share": ({}, 0.4),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from streamgas import ModelSettings, StreamClusterer, Tracker
-from support.streams import blobs, follow, ids_of, kinds, rings
+from support.streams import bare, blobs, follow, ids_of, kinds, rings
 
 TRIANGLE = [(0, 0), (12, 0), (0, 12)]
 seeds = pytest.mark.parametrize("seed", range(2))
@@ -51,7 +51,7 @@ def test_stopping_a_blob_and_adding_another_gives_one_death_and_one_birth(noise,
     ids = model.predict(TRIANGLE).tolist()
     update, events = follow(model, (draw([*TRIANGLE[:2], (12, 12)]) for _ in range(12)))
     assert kinds(events) == ["born", "died"]
-    assert {"type": "died", "from": [ids[2]], "to": []} in events
+    assert {"type": "died", "from": [ids[2]], "to": []} in bare(events)
     assert model.predict(TRIANGLE[:2]).tolist() == ids[:2]
     assert max(ids_of(update)) > max(ids)
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from streamgas import StreamClusterer
-from support.streams import blobs, follow, ids_of, kinds, rings
+from support.streams import bare, blobs, follow, ids_of, kinds, rings
 
 TRIANGLE = [(0, 0), (12, 0), (0, 12)]
 seeds = pytest.mark.parametrize("seed", range(2))
@@ -134,7 +134,7 @@ def test_a_stated_half_life_keeps_a_cluster_through_the_night(half_life):
 def test_a_cluster_that_sleeps_has_its_old_id_back_and_is_then_waited_for():
     updates = follow_in_time(StreamClusterer(), *day_and_night(4), 2000)
     (id_,) = updates[0].graph.label([(40, 40)])[0].tolist()
-    assert events_of(updates[1:]) == [
+    assert bare(events_of(updates[1:])) == [
         {"type": "died", "from": [id_], "to": []},
         {"type": "born", "from": [], "to": [id_], "returned": True},
     ]

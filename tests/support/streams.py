@@ -32,3 +32,8 @@ def kinds(events):
 
 def ids_of(update):
     return {cluster["id"] for cluster in update.clusters}
+
+
+def bare(events):
+    """Return the events without their times and descriptions."""
+    return [{n: v for n, v in e.items() if n in ("type", "from", "to", "returned")} for e in events]

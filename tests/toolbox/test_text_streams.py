@@ -13,6 +13,7 @@ from streamgas import (
     pack,
     unpack,
 )
+from support.streams import bare
 
 SETTINGS = ModelSettings(metric="edit", max_nodes=96)
 STREAMS = {
@@ -94,7 +95,7 @@ def test_a_line_that_stops_dies_and_one_that_starts_is_born(half_life):
     events = model.recluster().events
     route, same_job = model.predict(["no route to 10.9.9.9", "job 8 has begun"])
     assert same_job == job
-    assert events == [
+    assert bare(events) == [
         {"type": "died", "from": [disk], "to": []},
         {"type": "born", "from": [], "to": [route]},
     ]

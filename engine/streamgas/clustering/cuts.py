@@ -26,11 +26,16 @@ def cut(tree: Any, n_clusters: int | None = None, height: float | None = None) -
                 f"n_clusters must be a whole number from 1 to {leaves}, the number of leaves, "
                 f"not {n_clusters!r}."
             )
-        return _labels(tree, np.arange(len(tree)) < leaves - n_clusters)
+        return cut_into(tree, n_clusters)
     if height is not None and not (isinstance(height, Real) and height >= 0):
         raise ValueError(f"height must be a number of at least 0, not {height!r}.")
     levels = _levels(tree)
     return _labels(tree, levels <= (_foot_of_longest_branch(levels) if height is None else height))
+
+
+def cut_into(tree: np.ndarray, count: int) -> np.ndarray:
+    """Do as `cut` does with `n_clusters`, for a tree and a count that are known to be sound."""
+    return _labels(tree, np.arange(len(tree)) <= len(tree) - count)
 
 
 def _checked(tree: Any) -> np.ndarray:

@@ -1,17 +1,19 @@
 """The clustered graph: enough to label points, and to cut again elsewhere."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamgas.clustering.classical.methods import build_tree
-from streamgas.clustering.cuts import cut
 from streamgas.clustering.dendrogram import Dendrogram, joins_of, tree_from_joins
+from streamgas.clustering.levels import cut_levels
+from streamgas.clustering.novelty import Familiar
 from streamgas.errors import SettingsError
 from streamgas.gas.sample import sampling_keys
-from streamgas.settings import MAX_NODES, ModelSettings
+from streamgas.settings import LEVELS, MAX_NODES, ModelSettings
 from streamgas.spaces import NearestSearch, Points, Space, space_for
 from streamgas.storage import reading
 
@@ -22,8 +24,9 @@ _LABELLED_AT_ONCE = 2**17  # values; the encoded points then stay in the cache
 _PUBLISHED = (
     "schema", "sequence", "metric", "p", "scale", "linkage", "features", "frame", "node_ids",
     "nodes", "mass", "clusters", "reach", "edges", "leaves", "dendrogram", "cut_height",
-    "own_count",
+    "own_count", "coarse_count", "fine_count", "level", "initial",
 )  # fmt: skip
+_SHARED_CACHES = ("coordinates", "_members")
 _ARRAYS = {
     "node_ids": (np.int64, -1),
     "mass": (np.float64, -1),
@@ -33,6 +36,14 @@ _ARRAYS = {
     "leaves": (np.int64, -1),
     "dendrogram": (np.float64, (-1, 4)),
 }
+
+
+class Assignment(NamedTuple):
+    """Where some points belong, with an entry for each."""
+
+    clusters: np.ndarray  # at the published level, or NOISE
+    scores: np.ndarray  # from 0 to 1, and above 0.5 for noise
+    levels: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,13 +62,23 @@ class ClusterGraph:
     node_ids: np.ndarray
     nodes: Points  # a matrix in the user's units, or a list of strings
     mass: np.ndarray
-    clusters: np.ndarray  # each node's cluster, or NOISE
+    levels: dict[str, np.ndarray]  # each node's cluster at each level, or NOISE at all of them
+    level: str = "main"  # the one that is published
     reach: np.ndarray  # points farther than this from their node are noise
     edges: np.ndarray
     leaves: np.ndarray  # the nodes in the dendrogram: all but the background noise
     dendrogram: np.ndarray
     cut_height: float = 0.0
     own_count: int | None = None  # the clusters that the linkage finds by itself, if it has a view
+    coarse_count: int | None = None  # and those that it finds at the other levels
+    fine_count: int | None = None
+    familiar: Familiar = field(default_factory=Familiar)  # what else the model has learned
+    initial: bool = False  # whether the model is still warming up
+
+    @property
+    def clusters(self) -> np.ndarray:
+        """Each node's cluster at the published level, or NOISE."""
+        return self.levels[self.level]
 
     @property
     def metric(self) -> str:
@@ -79,24 +100,43 @@ class ClusterGraph:
         """The nodes as the linkages measure them: scaled vectors, or masked strings."""
         return self.space.coordinates(self.nodes) if len(self.nodes) else self.nodes
 
-    def label(self, points: Any) -> tuple[np.ndarray, np.ndarray]:
+    def label(self, points: Any, level: str | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's cluster, or -1, and its outlier score: above 0.5 for noise.
 
         A point joins the cluster of the nearest node that has one, if it is within its reach.
+        `level` names another level than the published one.
+        """
+        clusters = np.append(self.clusters_at(level), NOISE)
+        nodes, scores = self.locate(points)
+        return clusters[nodes], scores
+
+    def assign(self, points: Any) -> Assignment:
+        """Do as `label` does, for all the levels at once."""
+        nodes, scores = self.locate(points)
+        levels = {level: np.append(ids, NOISE)[nodes] for level, ids in self.levels.items()}
+        return Assignment(levels[self.level], scores, levels)
+
+    def locate(self, points: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the index of the node that labels each point, or -1, and its outlier score."""
+        points = self.space.check(points)
+        nodes, scores = np.full(len(points), NOISE), np.ones(len(points))
+        for rows in self._stretches(len(points)) if self._members else ():
+            nearest, distance = self.nearest_member(points[rows])
+            reach = self.reach[nearest]
+            scores[rows] = distance / (distance + reach)
+            nodes[rows] = np.where(distance <= reach, nearest, NOISE)
+        return nodes, scores
+
+    def novelty(self, points: Any) -> np.ndarray:
+        """Return how unlike all that the model had learned each point is: above 0.5 if it is new.
+
+        Unlike an outlier, a new point is also far from the usual noise and the sleeping clusters.
         """
         points = self.space.check(points)
-        labels, scores = np.full(len(points), NOISE), np.ones(len(points))
-        if self._members is None:
-            return labels, scores
-        step = max(_LABELLED_AT_ONCE // (self.space.width or 1) // 8 * 8, 8)
-        finder, _, clusters, reach = self._members
-        for start in range(0, len(points), step):
-            rows = slice(start, start + step)
-            nearest, distance = finder.nearest(self.space.encode(points[rows]))
-            own_reach = reach[nearest]
-            scores[rows] = distance / (distance + own_reach)
-            labels[rows] = np.where(distance <= own_reach, clusters[nearest], NOISE)
-        return labels, scores
+        scores = np.ones(len(points))
+        for rows in self._stretches(len(points)):
+            scores[rows] = self._novelty(points[rows])
+        return scores
 
     def nearest_member(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """Return the nearest node that has a cluster to each checked point, and the distance."""
@@ -110,10 +150,22 @@ class ClusterGraph:
         space, members = self.space, self._members
         if not (members and space.is_plainly_valid(point)):
             return int(self.label([point])[0][0])
-        finder, _, clusters, reach = members
-        nearest, distance = finder.nearest(space.encode(space.batch_of(point)))
-        node = nearest.item()
-        return clusters.item(node) if distance.item() <= reach.item(node) else NOISE
+        nearest, distance = members[0].nearest(space.encode(space.batch_of(point)))
+        node = members[1].item(nearest.item())
+        is_reached = distance.item() <= self.reach.item(node)
+        return self.levels[self.level].item(node) if is_reached else NOISE
+
+    def clusters_at(self, level: str | None) -> np.ndarray:
+        """Return each node's cluster at a level, or at the published one for None."""
+        if level is not None and level not in LEVELS:
+            raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}.")
+        return self.levels[level or self.level]
+
+    def revised(self, **fields: Any) -> "ClusterGraph":
+        """Return a graph with other ids or attributes, but the same nodes and noise."""
+        graph = replace(self, **fields)
+        vars(graph).update({n: v for n, v in vars(self).items() if n in _SHARED_CACHES})
+        return graph
 
     def recut(self, settings: ModelSettings) -> "ClusterGraph":
         """Return the graph with the same nodes clustered by another linkage, count or height.
@@ -124,7 +176,8 @@ class ClusterGraph:
         if settings.linkage != "auto":
             tree, count, *_ = link_nodes(self.space, self.nodes, self.mass, settings)
             leaves, name = np.arange(len(self.nodes)), settings.linkage
-            linked = replace(self, linkage=name, leaves=leaves, dendrogram=tree, own_count=count)
+            counts: dict[str, Any] = {"own_count": count, "coarse_count": None, "fine_count": None}
+            linked = replace(self, linkage=name, leaves=leaves, dendrogram=tree, **counts)
             return linked.cut_at(settings)
         if self.linkage != "auto" and len(self.leaves):
             problem = f"auto needs the model's points, and this graph was made by {self.linkage}."
@@ -132,36 +185,30 @@ class ClusterGraph:
         return replace(self, linkage="auto").cut_at(settings)
 
     def cut_at(self, settings: ModelSettings) -> "ClusterGraph":
-        """Return the graph with its dendrogram cut, and its clusters numbered from 0.
+        """Return the graph with its dendrogram cut, and each level's clusters numbered from 0.
 
-        The cut is at the height or count in `settings`, or else into the linkage's own count, or
-        else across the longest branch. Clusters below `min_cluster_share` become noise.
+        `cut_levels` says where. Published clusters below `min_cluster_share` become noise.
         """
-        clusters = np.full(len(self.mass), NOISE)
+        levels = {level: np.full(len(self.mass), NOISE) for level in LEVELS}
         if len(self.leaves) == 0:
-            return replace(self, clusters=clusters)
-        if settings.distance_threshold is not None:
-            labels = cut(self.dendrogram, height=settings.distance_threshold)
-        elif wanted := settings.n_clusters or self.own_count:
-            labels = cut(self.dendrogram, n_clusters=min(wanted, len(self.leaves)))
-        else:
-            labels = cut(self.dendrogram)
-        shares = np.bincount(labels, self.mass[self.leaves]) / self.mass.sum()
-        counts = shares >= (settings.min_cluster_share or 0)
-        clusters[self.leaves] = np.where(counts, np.cumsum(counts) - 1, NOISE)[labels]
-        heights = np.sort(np.append(self.dendrogram[:, 2], 0))
-        around = np.append(heights, 1.1 * heights[-1])[len(heights) - len(shares) :][:2]
-        height = (
-            around.mean() if settings.distance_threshold is None else settings.distance_threshold
-        )
-        return replace(self, clusters=clusters, cut_height=float(height))
+            return replace(self, levels=levels, level=settings.level)
+        own = Dendrogram(self.dendrogram, self.own_count, self.fine_count, self.coarse_count)
+        labels, height = cut_levels(own, settings)
+        published = labels[settings.level]
+        shares = np.bincount(published, self.mass[self.leaves]) / self.mass.sum()
+        counts = (shares >= (settings.min_cluster_share or 0))[published]
+        for level, clusters in levels.items():
+            clusters[self.leaves[counts]] = renumbered(labels[level][counts])
+        return replace(self, levels=levels, level=settings.level, cut_height=height)
 
     def parts(self) -> dict[str, Any]:
         """Return the fields as JSON values and arrays."""
-        return {
+        parts = {
             name: self.space.to_dict() if name == "frame" else getattr(self, name)
             for name in _PUBLISHED
         }
+        parts |= {f"{level}_clusters": ids for level, ids in self.levels.items()}
+        return parts | {f"familiar_{name}": v for name, v in self.familiar._asdict().items()}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the graph as it is published, in plain JSON types."""
@@ -181,24 +228,42 @@ class ClusterGraph:
                 values["own_count"] = 1 + int(
                     np.sum(values["dendrogram"][:, 2] > values["cut_height"])
                 )
-            graph = cls(**values, space=space)
+            clusters = values.pop("clusters")  # before format version 3, the only level
+            levels = {
+                level: np.array(stored.get(f"{level}_clusters", clusters), np.int64).reshape(-1)
+                for level in LEVELS
+            }
+            familiar = Familiar.restored(
+                {n.removeprefix("familiar_"): v for n, v in stored.items() if "familiar_" in n},
+                space,
+            )
+            graph = cls(**values, space=space, levels=levels, familiar=familiar)
             count = len(graph.nodes)
-            per_node = (graph.node_ids, graph.mass, graph.clusters, graph.reach)
+            per_node = (graph.node_ids, graph.mass, graph.clusters, graph.reach, *levels.values())
             if count > MAX_NODES or any(len(column) != count for column in per_node):
                 raise ValueError("its parts do not fit together")
+            if any(((ids < 0) != (clusters == NOISE)).any() for ids in levels.values()):
+                raise ValueError("its levels do not agree on the noise")
             return graph
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ClusterGraph.from_dict, (self.parts(),)
 
+    def _stretches(self, count: int) -> list[slice]:
+        step = max(_LABELLED_AT_ONCE // (self.space.width or 1) // 8 * 8, 8)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
     @cached_property
-    def _members(self) -> tuple[NearestSearch, np.ndarray, np.ndarray, np.ndarray] | None:
-        """A search over the nodes that have a cluster, with their indices, clusters and reaches."""
+    def _members(self) -> tuple[NearestSearch, np.ndarray] | None:
+        """A search over the nodes that have a cluster, and their indices."""
         members = np.flatnonzero(self.clusters != NOISE)
         if len(members) == 0:
             return None
-        finder = self.space.finder(self.space.encode(self.space.take(self.nodes, members)))
-        return finder, members, self.clusters[members], self.reach[members]
+        return self.space.finder(self.space.encode(self.space.take(self.nodes, members))), members
+
+    @cached_property
+    def _novelty(self) -> Callable[[Points], np.ndarray]:
+        return self.familiar.scorer(self.space, self.nodes, self.reach)
 
 
 def renumbered(labels: np.ndarray) -> np.ndarray:

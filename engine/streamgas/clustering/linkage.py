@@ -8,7 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from streamgas.clustering.dendrogram import Dendrogram
-from streamgas.clustering.graph import NOISE, ClusterGraph
+from streamgas.clustering.graph import ClusterGraph
+from streamgas.clustering.novelty import Familiar
 from streamgas.gas.snapshot import Snapshot
 from streamgas.settings import ModelSettings
 from streamgas.spaces import Points, Space
@@ -52,6 +53,8 @@ class Clustering:
     dendrogram: Dendrogram
     members: Members
     recent: Points = ()  # the latest points, in the user's units, if the gas keeps them
+    familiar: Familiar = field(default_factory=Familiar)
+    least_points: int = 1  # that a new cluster needs
     fit_error: float = 0.0  # the mean distance from a point to its node
     drift: float = 0.0
     memory_points: int = 0  # how far back the clustering reaches
@@ -69,12 +72,15 @@ class Clustering:
             node_ids=self.snapshot.node_ids,
             nodes=self.nodes,
             mass=self.snapshot.mass,
-            clusters=np.full(len(self.nodes), NOISE),
+            levels={},
             reach=self.reach.astype(np.float64),
             edges=self.snapshot.edges,
             leaves=self.leaves,
             dendrogram=self.dendrogram.tree,
             own_count=self.dendrogram.n_clusters,
+            coarse_count=self.dendrogram.n_coarse,
+            fine_count=self.dendrogram.n_fine,
+            familiar=self.familiar,
         )
         return uncut.cut_at(settings)
 

@@ -91,6 +91,7 @@ class Gas(ABC):
         if not self.rules.seeds <= header["capacity"] <= self.budget.ceiling:
             raise ValueError("its size is out of range")
         self._resize(int(header["capacity"]))
+        arrays = {"first_time": self.reservoir.first_time} | arrays  # new in format version 3
         for name, array in {**self.graph._asdict(), **self.reservoir._asdict()}.items():
             fill(array, arrays[name])
 
@@ -99,6 +100,7 @@ class Gas(ABC):
         count = len(snapshot.mass)
         self._grow_to(count)
         self.reservoir.adopt(snapshot.sample, snapshot.points_seen, snapshot.time)
+        self.reservoir.first_time[:count] = snapshot.first_time
         graph = self.graph
         graph.ids[:count], graph.mass[:count] = snapshot.node_ids, snapshot.mass
         graph.utility[:count], graph.spread[:count] = snapshot.utility, snapshot.spread
@@ -130,6 +132,8 @@ class Gas(ABC):
             stray_mass=float(graph.levels[STRAY_MASS] / weight),
             spread=graph.spread[slots],
             utility=graph.utility[slots] / weight,
+            wins=graph.wins[slots].astype(np.float64),
+            first_time=self.reservoir.first_time[slots],
             examples=tuple(examples[slot] for slot in slots.tolist()),
             example_age=self.seen - 1 - graph.example_at[slots],
             edges=np.column_stack(np.divmod(keys[order[::2]], max(len(slots), 1))),
@@ -175,6 +179,7 @@ class Gas(ABC):
             and ((kept.kept_at >= EMPTY) & (kept.kept_at < self.seen * live[:, None])).all()
             and np.isfinite(kept.kept).all()
             and np.isfinite(kept.kept_time).all()
+            and (kept.first_time > -np.inf).all()
         ):
             raise ValueError("its graph does not hold together")
 

@@ -1,7 +1,7 @@
-"""Reading what format version 1 stored.
+"""Reading what earlier format versions stored.
 
-A gas then had one uniform sample of the stream, where now each node keeps its own points. It had
-no spreads, and its edges counted every point and not only those that lay between their ends.
+In version 1, a gas had one uniform sample of the stream, where now each node keeps its own points.
+It had no spreads, and its edges counted every point and not only those that lay between their ends.
 """
 
 from typing import Any
@@ -18,6 +18,11 @@ def metric_of(stored: dict[str, Any]) -> str:
     return stored["frame"]["metric"] if stored["frame"] else "edit"
 
 
+def unknown_history(count: int) -> dict[str, np.ndarray]:
+    """Return the columns that a snapshot of `count` nodes lacked before version 3."""
+    return {"wins": np.full(count, np.nan), "first_time": np.full(count, np.inf)}
+
+
 def snapshot_fields(stored: dict[str, Any], space: Space) -> dict[str, Any]:
     """Return a `Snapshot`'s fields but for its space, given those of a version 1 snapshot."""
     points, age, lag = (stored[f"sample_{name}"] for name in ("points", "age", "lag"))
@@ -29,6 +34,7 @@ def snapshot_fields(stored: dict[str, Any], space: Space) -> dict[str, Any]:
     owned = np.bincount(node, minlength=count)
     shared = ("points_seen", "time", "node_ids", "nodes", "mass", "utility", "example_age")
     return {name: stored[name] for name in shared} | {
+        **unknown_history(count),
         "lateness": 0.0,
         "stray_mass": 0.0,
         "spread": (np.bincount(node, distance, count) / np.maximum(owned, 1)).astype(np.float32),

@@ -61,6 +61,7 @@ class Reservoir(NamedTuple):
     kept_at: np.ndarray  # (slots, places): each point's position in the stream, or EMPTY
     kept_time: np.ndarray  # (slots, places)
     newest: np.ndarray  # (slots,): the place that was filled last
+    first_time: np.ndarray  # (slots,): of the earliest point that it has ever kept, or infinity
 
     @classmethod
     def empty(cls, slots: int, places: int, width: int) -> "Reservoir":
@@ -70,6 +71,7 @@ class Reservoir(NamedTuple):
             aligned((slots, places), np.int64, EMPTY),
             aligned((slots, places), np.float64),
             np.zeros(slots, np.int64),
+            np.full(slots, np.inf),
         )
 
     def sample(self, index_of_slot: np.ndarray, seen: int, now: float) -> Sample:
@@ -103,6 +105,7 @@ def keep(
     reservoir: Reservoir, node: int, points: np.ndarray, point: int, position: int, time: float
 ) -> None:
     """Give a node a point in place of its oldest, unless the point is older still."""
+    reservoir.first_time[node] = min(reservoir.first_time[node], time)
     oldest = reservoir.kept_at[node, 0] * LANES
     for place in range(reservoir.kept_at.shape[1]):
         oldest = min(oldest, reservoir.kept_at[node, place] * LANES + place)
@@ -141,6 +144,7 @@ def hand_over(reservoir: Reservoir, node: int, place: int, heir: int) -> None:
 @helper
 def clear(reservoir: Reservoir, node: int) -> None:
     """Forget a node's points."""
+    reservoir.first_time[node] = np.inf
     for place in range(reservoir.kept_at.shape[1]):
         reservoir.kept_at[node, place] = EMPTY
 

@@ -17,6 +17,7 @@ from streamgas.settings import MAX_NODES, ModelSettings
 from streamgas.spaces import NumericSpace, Points, Space, StringSpace, space_for
 from streamgas.storage import pack, reading, split_fields, unpack, version_of
 
+_COLUMNS = "node_ids", "mass", "spread", "utility", "wins", "first_time", "example_age", "traffic"
 _POINTS_FOR_SCALE = 2048
 _LEAST_ISLAND = 8  # kept points; a part of the gas with no traffic to the rest needs them to stay
 
@@ -38,6 +39,8 @@ class Snapshot:
     stray_mass: float  # of the points that were too far from all others to stay in any node
     spread: np.ndarray  # the mean encoded distance to its recent points
     utility: np.ndarray
+    wins: np.ndarray  # the points that it has won itself, or NaN if it stands for other nodes too
+    first_time: np.ndarray  # of its earliest point, or infinity if that is not known
     examples: tuple[Any, ...]  # for each node, the id of a point that it won, or None
     example_age: np.ndarray
     edges: np.ndarray  # pairs of indices into the nodes, the lower first
@@ -51,6 +54,8 @@ class Snapshot:
             self.nodes,
             self.spread,
             self.utility,
+            self.wins,
+            self.first_time,
             self.examples,
             self.example_age,
         )
@@ -73,7 +78,7 @@ class Snapshot:
             points_seen=0, time=0.0, lateness=0.0,
             space=space_for("euclidean"), node_ids=whole, nodes=(),
             mass=real, stray_mass=0.0, spread=real, utility=real, examples=(), example_age=whole,
-            edges=whole.reshape(0, 2), traffic=real,
+            wins=real, first_time=real, edges=whole.reshape(0, 2), traffic=real,
             sample=Sample(np.empty((0, 0), np.float32), whole, whole, real),
         )  # fmt: skip
 
@@ -138,8 +143,12 @@ class Snapshot:
         ends = np.sort(heirs[self.edges], axis=1)
         is_border = ends[:, 0] != ends[:, 1]
         pairs, edge = np.unique(ends[is_border] @ [len(kept), 1], return_inverse=True)
+        first_time = self.first_time[kept]
+        np.minimum.at(first_time, heirs, self.first_time)
         return replace(
             snapshot.keeping(kept),
+            wins=np.where(np.bincount(heirs, minlength=len(kept)) > 1, np.nan, self.wins[kept]),
+            first_time=first_time,
             mass=np.bincount(heirs, self.mass, len(kept)),
             utility=np.bincount(heirs, self.utility, len(kept)),
             edges=np.column_stack(np.divmod(pairs, len(kept))),
@@ -162,6 +171,8 @@ class Snapshot:
             mass=self.mass[kept],
             spread=self.spread[kept],
             utility=self.utility[kept],
+            wins=self.wins[kept],
+            first_time=self.first_time[kept],
             examples=tuple(self.examples[node] for node in kept.tolist()),
             example_age=self.example_age[kept],
             edges=edges[whole],
@@ -195,6 +206,7 @@ class Snapshot:
             if is_version_1:
                 return cls(**migration.snapshot_fields(values, space), space=space)
             sample = Sample(*(values.pop(f"sample_{name}") for name in Sample._fields))
+            values = migration.unknown_history(len(values["mass"])) | values
             return cls(**values, space=space, sample=sample)
 
     def _islands(self) -> np.ndarray:
@@ -248,8 +260,7 @@ _UNIONS = {NumericSpace: _unite_on_one_scale, StringSpace: _unite_in_turn}
 def _concatenate(shards: list[Snapshot]) -> Snapshot:
     first, starts = shards[0], np.cumsum([0, *(len(shard.mass) for shard in shards[:-1])])
     arrays: dict[str, Any] = {
-        name: np.concatenate([getattr(shard, name) for shard in shards])
-        for name in ("node_ids", "mass", "spread", "utility", "example_age", "traffic")
+        name: np.concatenate([getattr(shard, name) for shard in shards]) for name in _COLUMNS
     }
     samples = [
         shard.sample._replace(node=shard.sample.node + start)

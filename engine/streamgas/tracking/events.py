@@ -1,9 +1,10 @@
 """What happened to the clusters between two updates."""
 
 from streamgas.spaces import Space
+from streamgas.tracking.activity import iso_time
 from streamgas.tracking.history import ClusterHistory
 from streamgas.tracking.matching import Lineage
-from streamgas.tracking.records import Event, EventType
+from streamgas.tracking.records import Cluster, Event, EventType
 
 
 def lineage_events(lineage: Lineage, ids: list[int], old_ids: list[int]) -> list[Event]:
@@ -49,6 +50,20 @@ def move_events(
             distance = float(space.distances([before[id_].announced], [now.announced])[0, 0])
             moves.append(_event("moved", [id_], [id_]) | {"distance": distance})
     return moves
+
+
+def described_events(
+    events: list[Event], clusters: list[Cluster], time: float | None, is_initial: bool
+) -> list[Event]:
+    """Return the events with their time, and the last entry in `clusters` for each id named."""
+    by_id, stream_time = {cluster["id"]: cluster for cluster in clusters}, iso_time(time)
+    described = []
+    for event in events:
+        named = [by_id[id_] for id_ in dict.fromkeys(event["from"] + event["to"]) if id_ in by_id]
+        described.append(event | {"stream_time": stream_time, "clusters": named})
+        if is_initial:
+            described[-1]["initial"] = True
+    return described
 
 
 def _event(kind: EventType, sources: list[int], results: list[int]) -> Event:

@@ -1,5 +1,6 @@
 """What is remembered about each cluster from one update to the next."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,15 @@ class ClusterHistory(NamedTuple):
     share: float
     position: list[float] | None
     announced: list[float] | None  # its position when it was born or last said to have moved
+    points: float = 0.0  # this and the rest: see `Activity`
+    recent: float = 0.0
+    span: float = 0.0
+    first_seen: float | None = None
+
+    @property
+    def totals(self) -> tuple[float, float, float, float | None]:
+        """The fields that an `Activity` goes on from."""
+        return self.points, self.recent, self.span, self.first_seen
 
 
 def remember(
@@ -22,6 +32,7 @@ def remember(
     ids: list[int],
     born_at: list[int],
     profiles: Profiles,
+    totals: Sequence[np.ndarray],
     space: Space,
 ) -> dict[int, ClusterHistory]:
     """Return the history, by id, of the clusters that `profiles` describes.
@@ -41,5 +52,6 @@ def remember(
             space.paired_distances(*ends) > profiles.spreads + space.rounding
         ):
             announced[row] = positions[row]
-    rows = zip(born_at, profiles.shares.tolist(), positions, announced, strict=True)
+    columns = ([v if v == v else None for v in column.tolist()] for column in totals)
+    rows = zip(born_at, profiles.shares.tolist(), positions, announced, *columns, strict=True)
     return {id_: ClusterHistory(*row) for id_, row in zip(ids, rows, strict=True)}

@@ -23,22 +23,37 @@ class Lineage(NamedTuple):
     returned: dict[int, int]  # new -> the id that it had before it died
 
 
+class Overlap(NamedTuple):
+    """Where the nodes of two successive graphs lie in each other: at a node's index, or -1."""
+
+    old: ClusterGraph
+    old_in_new: np.ndarray
+    new_in_old: np.ndarray
+
+    @classmethod
+    def of(cls, old: ClusterGraph, new: ClusterGraph) -> "Overlap":
+        """Locate each graph's nodes in the other. One search serves all the levels."""
+        if not len(old.nodes) or not len(new.nodes):
+            return cls(old, np.full(len(old.nodes), NOISE), np.full(len(new.nodes), NOISE))
+        return cls(old, new.locate(old.nodes)[0], old.locate(new.nodes)[0])
+
+
 def match_clusters(
-    old: ClusterGraph | None,
+    overlap: Overlap | None,
     history: dict[int, ClusterHistory],
     sleepers: Sleepers,
     new: ClusterGraph,
     profiles: Profiles,
 ) -> Lineage:
-    """Tell how the clusters of the `new` graph descend from those of the `old`.
+    """Tell how the clusters of the `new` graph descend from the last graph's, at its level.
 
     Clusters are matched by the mass that they share. One that is left may be a sleeper that has
     returned. Last, one that vanished is paired with one of like share that appeared close by, as a
     cluster does that moves quickly. `history` describes the old clusters and `profiles` the new.
     """
-    if old is None or not len(profiles.labels):
+    if overlap is None or not len(profiles.labels):
         return Lineage({}, {}, {}, {})
-    lineage = _match_by_overlap(old, new)
+    lineage = _match_by_overlap(overlap, new)
     is_orphan = np.ones(len(profiles.labels), np.bool_)
     is_orphan[[*lineage.continued, *lineage.parent]] = False
     lineage.returned.update(sleepers.returned_as(new, profiles, is_orphan))
@@ -59,11 +74,12 @@ def assign_ids(lineage: Lineage, profiles: Profiles, next_id: int) -> tuple[list
     return [ids[number] for number in range(len(ids))], next_id
 
 
-def _match_by_overlap(old: ClusterGraph, new: ClusterGraph) -> Lineage:
-    before = old.label(new.nodes)[0]
-    after = new.label(old.nodes)[0] if len(old.nodes) else old.clusters
+def _match_by_overlap(located: Overlap, new: ClusterGraph) -> Lineage:
+    old_clusters = located.old.levels[new.level]
+    before = np.append(old_clusters, NOISE)[located.new_in_old]
+    after = np.append(new.clusters, NOISE)[located.old_in_new]
     came = _flows(before, new.clusters, new.mass)
-    went = _flows(old.clusters, after, old.mass)
+    went = _flows(old_clusters, after, located.old.mass)
     old_shares, new_shares = Counter[int](), Counter[int]()
     for former, fresh in came.keys() | went.keys():
         old_shares[former] += went[former, fresh]

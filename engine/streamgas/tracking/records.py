@@ -33,10 +33,20 @@ class Cluster(ClusterSummary):
     radius: float  # the root mean square distance from its points to its centre
     distinctive: list[DistinctiveFeature]
     age: int  # the points that the model has seen since the cluster was born
+    parent: int | None  # its cluster at the next coarser level
+    count: int  # the points that it has had in all
+    rate: float | None  # points per second, of late. Without timestamps, the times are None.
+    first_seen: str | None  # in stream time, as ISO 8601
+    last_seen: str | None
+    name: NotRequired[str]  # if one was given
+    label: NotRequired[str]  # a few words that a person can read
+    samples: NotRequired[list[str]]  # a few typical texts
+    template: NotRequired[str]  # of log lines, with <*> for each parameter
 
 
-# What became of the clusters `from`, which are now the clusters `to`. A move has a `distance`, and
-# the birth of a cluster that had died and has its old id back has `returned`.
+# What became of the clusters `from`, which are now the clusters `to`. `clusters` describes each of
+# them: as it is, or if it has ended, as it last was. A move has a `distance`, the birth of one that
+# had died and has its old id back has `returned`, and events of the warm-up have `initial`.
 Event = TypedDict(
     "Event",
     {
@@ -45,6 +55,9 @@ Event = TypedDict(
         "to": list[int],
         "distance": NotRequired[float],
         "returned": NotRequired[bool],
+        "initial": NotRequired[bool],
+        "stream_time": NotRequired[str | None],
+        "clusters": NotRequired[list[Cluster]],
     },
 )
 

@@ -1,11 +1,13 @@
 """The result of one clustering."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from streamgas.clustering.graph import ClusterGraph
 from streamgas.clustering.validity import Validity
+from streamgas.tracking.activity import iso_time
 from streamgas.tracking.records import Cluster, Event, ModelFigures
 
 
@@ -18,17 +20,21 @@ class Update:
 
     sequence: int
     points_seen: int
-    clusters: list[Cluster]  # the largest first
+    stream_time: float | None  # in seconds, if the points have times
+    clusters: list[Cluster]  # at the published level, the largest first
+    levels: Mapping[str, list[Cluster]]
     noise_share: float
     events: list[Event]
     validity: Validity
     model: ModelFigures
     graph: ClusterGraph
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the update as published, in plain JSON types."""
-        values = {name: value for name, value in vars(self).items() if name != "graph"}
-        return copy.deepcopy({"schema": 1, **values, "features": self.graph.features})
+    def to_dict(self, levels: bool = False) -> dict[str, Any]:
+        """Return the update as published, in plain JSON types. `levels` adds all three."""
+        values = {n: v for n, v in vars(self).items() if n not in ("graph", "levels")}
+        values |= {"stream_time": iso_time(self.stream_time), "features": self.graph.features}
+        values |= {"level": self.graph.level} | ({"levels": dict(self.levels)} if levels else {})
+        return copy.deepcopy({"schema": 1, **values})
 
     def __repr__(self) -> str:
         return (

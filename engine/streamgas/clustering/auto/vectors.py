@@ -6,7 +6,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from streamgas.clustering.auto.changes import Changes
+from streamgas.clustering.auto.density.partition import LEAST_NEW
 from streamgas.clustering.auto.drift import STEADY
+from streamgas.clustering.auto.familiarity import familiar_ground
 from streamgas.clustering.auto.leaf_order import consecutive_joins, tree_over
 from streamgas.clustering.auto.present import Present, select_present
 from streamgas.clustering.auto.relinking import relink, with_trails
@@ -53,9 +55,9 @@ class DensityLinkage(Linkage[Current]):
     def link(self, current: Current, space: Space) -> Clustering:
         """Cluster what has changed. If those clusters are squashed or have moved, do so again."""
         whole, changes = current
+        space = cast(NumericSpace, space)
         if not changes.is_changed.any():
             return self._clustering(whole, space, changes.drift)
-        space = cast(NumericSpace, space)
         in_region = changes.region(whole.state.cluster, whole.snapshot.edges)
         first = relink(whole, changes, in_region, space, np.zeros_like(in_region))
         refined = self._refined(space, whole, first.cluster) if changes.is_whole else space
@@ -82,7 +84,7 @@ class DensityLinkage(Linkage[Current]):
             space.recode(sample.points, present.snapshot.space), cluster[sample.node]
         )
 
-    def _clustering(self, present: Present, space: Space, drift: float) -> Clustering:
+    def _clustering(self, present: Present, space: NumericSpace, drift: float) -> Clustering:
         snapshot, state = present.snapshot, present.state
         sample, decode = snapshot.sample, snapshot.space.decode
         mass = np.bincount(sample.node, present.masses(), len(state.ids))
@@ -91,18 +93,19 @@ class DensityLinkage(Linkage[Current]):
         tree = tree_over(consecutive_joins(state.rank, state.height, is_leaf), is_leaf)
         fellows = np.bincount(state.cluster + 1)[state.cluster + 1]
         rows = np.flatnonzero(sample.places() * fellows[sample.node] < _DESCRIBING_POINTS)
+        reach = np.where(state.reach > 0, state.reach, np.median(state.reach[state.reach > 0]))
         memory = np.average(snapshot.points_seen - state.horizon, weights=mass)
         return Clustering(
             snapshot=replace(snapshot, mass=mass, sample=sample.take(rows[:0])).keeping(kept),
             space=space,
             nodes=space.rounded(decode(snapshot.nodes[kept])),
-            reach=np.where(state.reach > 0, state.reach, np.median(state.reach[state.reach > 0]))[
-                kept
-            ],
+            reach=reach[kept],
             leaves=np.flatnonzero(is_leaf[kept]),
             dendrogram=Dendrogram(tree, len(np.unique(state.cluster[is_leaf]))),
             members=Members(decode(sample.points[rows]), np.searchsorted(kept, sample.node[rows])),
             recent=decode(sample.points[present.latest(_RECENT_POINTS)]),
+            familiar=familiar_ground(snapshot, space, reach, kept, is_leaf),
+            least_points=LEAST_NEW,
             fit_error=float(np.average(snapshot.spread, weights=mass)) * snapshot.space.unit,
             drift=drift,
             memory_points=max(int(min(memory, FADED * np.log(2) * snapshot.mass.sum())), 1),

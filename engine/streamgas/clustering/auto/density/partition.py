@@ -18,7 +18,7 @@ from streamgas.spaces import NumericSpace
 
 MERGED = 0.5  # the height below which two sides are one cluster
 LEAST_POINTS = 6  # distinct ones, in a cluster
-_LEAST_NEW = 16  # points in a new cluster, on a long stream, so that it does not flicker
+LEAST_NEW = 16  # points in a new cluster, on a long stream, so that it does not flicker
 _LEAST_COPIES = 20  # times a light point's weight: so many copies are a cluster by themselves
 _ISOLATION = 8.0  # times farther from all else than from each other: two small groups are one
 _PLAIN_CONTRAST = 2.0  # of the distance to other groups, over a group's own spacing
@@ -182,7 +182,7 @@ def _pooling_small_pairs(graph: KnnGraph, merged: Merged) -> Merged:
     label = merged.group[graph.node]
     mass = np.bincount(label, graph.weights)
     groups = np.flatnonzero(np.bincount(label) >= LEAST_POINTS)
-    is_small = mass[groups] < _LEAST_NEW
+    is_small = mass[groups] < LEAST_NEW
     if len(groups) < 3 or is_small.sum() < 2:
         return merged
     members = graph.points[np.unique(label, return_index=True)[1][groups]]
@@ -208,7 +208,7 @@ def _are_plainly_dense(graph: KnnGraph, label: np.ndarray) -> np.ndarray:
     spacing = graph.distances[:, rank]
     # A sparser group may be a stretch of noise between two clusters.
     is_inside = (outside > _PLAIN_CONTRAST * spacing) & (spacing < _SPARSE * np.median(spacing))
-    is_dense = (size >= _LEAST_NEW) & (np.bincount(label, is_inside) > _NEARLY_ALL * size)
+    is_dense = (size >= LEAST_NEW) & (np.bincount(label, is_inside) > _NEARLY_ALL * size)
     return is_dense & (size <= _SMALL_SHARE * len(label))  # a large one may be the background
 
 
@@ -226,7 +226,7 @@ def _are_clusters(graph: KnnGraph, merged: Merged, prior: Prior) -> np.ndarray:
     logits = load_classifier("noise", GROUP_FEATURES).logits(features)
     logits += np.where(continues, _TOWARD_STAYING, -_TOWARD_NOISE * continues.any())
     logits[_are_plainly_dense(graph, label)] = SURE
-    least = np.where(continues, LEAST_POINTS, min(_LEAST_NEW, np.sqrt(mass.sum()) / 2))
+    least = np.where(continues, LEAST_POINTS, min(LEAST_NEW, np.sqrt(mass.sum()) / 2))
     logits[mass < least] = -1
     # The lightest points tell how often a point is repeated that means nothing by it.
     copies = np.where(continues, LEAST_POINTS, _LEAST_COPIES) * np.quantile(graph.weights, 0.1)
