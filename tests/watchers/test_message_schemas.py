@@ -40,3 +40,4 @@ def test_an_event_alone_is_an_event_of_an_update_under_that_updates_heading():
     update, event = validator("update").schema, validator("event").schema
     heading = {key: update["properties"][key] for key in ("schema", "name", "sequence", "time")}
     assert event["properties"] == heading | update["$defs"]["event"]["properties"]
+    assert event["$defs"].items() <= update["$defs"].items()
