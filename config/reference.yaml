@@ -47,7 +47,7 @@ input:                              # docs/input.md covers the formats
   #   ca_file: ca.pem               # else the system's authorities
 
 model:                              # docs/methods.md helps to choose a metric and a linkage
-  metric: euclidean                 # or manhattan, chebyshev, minkowski, cosine, haversine, edit
+  metric: euclidean                 # or manhattan, chebyshev, minkowski, cosine, haversine, edit, semantic
   p: 2                              # the exponent of minkowski
   linkage: auto                     # or single, complete, average, centroid, gaac, ward, chameleon,
                                     # divisive-kmeans, divisive-em, diana, kmeans
@@ -60,6 +60,7 @@ model:                              # docs/methods.md helps to choose a metric a
   half_life: auto                   # or never, a number of points, or a duration such as 15m
   scale: auto                       # or none, standard; what is published is in your own units
   keep: []                          # under edit: regular expressions for text that is no parameter
+  embedding_model: Xenova/all-MiniLM-L6-v2  # under semantic: a name on the hub, or a folder
   random_state: 0
   # initial: saved.model            # start from a saved model when there is no checkpoint
 

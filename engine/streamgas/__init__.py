@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from streamgas.errors import ModelFileError, SettingsError
+from streamgas.errors import EmbeddingModelError, ModelFileError, SettingsError
 from streamgas.kinds import PointKind, point_kind
 from streamgas.settings import (
     LEVELS,
+    MAX_DESCRIBED,
     MAX_MAGNITUDE,
     MAX_NODES,
     MAX_WIDTH,
+    TEXT,
     ModelSettings,
     parse_duration,
 )
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from streamgas.clustering.classical.methods import linkage
     from streamgas.clustering.cuts import cut
     from streamgas.clustering.graph import ClusterGraph
+    from streamgas.embedding.embedder import load_embedder
     from streamgas.estimator import StreamClusterer
     from streamgas.gas.learner import Learner
     from streamgas.gas.snapshot import Snapshot
@@ -41,6 +44,7 @@ _HOMES = {
     "cut": "clustering.cuts",
     "kernels_are_cached": "gas.vectors",
     "linkage": "clustering.classical.methods",
+    "load_embedder": "embedding.embedder",
     "pack": "storage",
     "summarise": "tracking.descriptions",
     "unpack": "storage",
@@ -48,11 +52,14 @@ _HOMES = {
 
 __all__ = [
     "LEVELS",
+    "MAX_DESCRIBED",
     "MAX_MAGNITUDE",
     "MAX_NODES",
     "MAX_WIDTH",
+    "TEXT",
     "Cluster",
     "ClusterGraph",
+    "EmbeddingModelError",
     "Event",
     "Learner",
     "ModelFileError",
@@ -66,6 +73,7 @@ __all__ = [
     "cut",
     "kernels_are_cached",
     "linkage",
+    "load_embedder",
     "pack",
     "parse_duration",
     "point_kind",

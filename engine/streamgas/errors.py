@@ -14,3 +14,13 @@ class SettingsError(ValueError):
 
 class ModelFileError(ValueError):
     """Stored bytes that are damaged, of a later format, or made for other settings."""
+
+
+class EmbeddingModelError(ValueError):
+    """An embedding model that cannot be had, or cannot be run."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+
+    def __str__(self) -> str:
+        return "Cannot use the embedding model {}: {}.".format(*self.args)

@@ -11,6 +11,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from streamgas.clustering.graph import ClusterGraph
+from streamgas.gas.annotations import AnnotationColumns
 from streamgas.gas.clock import checked_times
 from streamgas.gas.learner import Learner
 from streamgas.model import Model
@@ -46,23 +47,35 @@ class StreamClusterer(Parameters):
         if river := sys.modules.get("river.base"):  # its pipelines take only its own classes
             river.Clusterer.register(type(self))
 
-    def partial_fit(self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None) -> Self:
-        """Learn rows of an array or data frame, or strings under `metric="edit"`.
+    def partial_fit(
+        self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None, texts: Any = None,
+        describe: Any = None,
+    ) -> Self:  # fmt: skip
+        """Learn rows of an array or data frame, or strings under `edit` and `semantic`.
 
         `times`, in seconds or as dates, drive a half-life such as `15m`. A few of the `ids` are
         quoted as examples of each cluster. A bad batch raises `ValueError` and teaches nothing.
+
+        `texts`, such as those that the rows are embeddings of, give the clusters their `label` and
+        `samples`. `describe`, a data frame or a dict of columns, gives them their `top` values.
         """
-        self._current().learn(X, times, np.asarray(ids) if hasattr(ids, "iloc") else ids)
+        ids = np.asarray(ids) if hasattr(ids, "iloc") else ids
+        self._current().learn(X, times, ids, AnnotationColumns.of(texts, describe))
         return self
 
-    def fit(self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, times: Any = None, ids: Any = None, texts: Any = None,
+        describe: Any = None,
+    ) -> Self:  # fmt: skip
         """Start afresh, learn a whole data set, and label it in `labels_`.
 
         Under the default half-life the rows' order means nothing, and none is forgotten.
         """
         model = Model.empty(ModelSettings(**self.get_params()))
         space = model.learner.space
-        points = space.check(model.in_order(X))
+        sentences = space.texts_of(X)
+        points = rows = space.check(model.in_order(X) if sentences is None else sentences)
+        annotations: Any = AnnotationColumns.of(sentences if texts is None else texts, describe)
         if len(points) == 0:
             raise ValueError("fit needs at least one point.")
         if self.half_life == "auto":
@@ -70,10 +83,11 @@ class StreamClusterer(Parameters):
             points = space.take(points, order)
             times = None if times is None else checked_times(times, len(order))[order]
             ids = None if ids is None else _Shuffled(ids, order)
-        model.learn(points, times, ids)
+            annotations = None if annotations is None else _Shuffled(annotations, order)
+        model.learn(points, times, ids, annotations)
         model.name_features(Model.column_names(X))
         self._model, self._settings_changed = model, False
-        self.labels_ = self.predict(X)
+        self.labels_ = self.predict(X if sentences is None else rows)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **arguments: Any) -> np.ndarray:
@@ -175,7 +189,8 @@ class StreamClusterer(Parameters):
     @property
     def n_features_in_(self) -> int:
         """The number of columns in a point. A string counts as one."""
-        return self._fitted().learner.width or 1
+        learner = self._fitted().learner
+        return 1 if learner.space.kind.is_text else learner.width or 1
 
     @property
     def feature_names_in_(self) -> np.ndarray:

@@ -22,6 +22,12 @@ class PointKind(NamedTuple):
     is_text: bool = False  # one string, and not a row of numbers
     columns: tuple[str, ...] = ()  # the meaning of each column, where the metric fixes them
     is_scaled: bool = False  # whether the columns are put on one scale before they are compared
+    is_embedded: bool = False  # whether the string is turned into a vector before it is learned
+
+    @property
+    def has_string_nodes(self) -> bool:
+        """Whether the gas learns, and a graph holds, the strings themselves."""
+        return self.is_text and not self.is_embedded
 
     def column_named(self, name: str) -> str | None:
         """Return the one of `columns` that a field or column with this name plainly holds.
@@ -69,8 +75,9 @@ VECTOR = PointKind(is_scaled=True)
 DIRECTION = PointKind()
 PLACE = PointKind(columns=("latitude", "longitude"))
 STRING = PointKind(is_text=True)
+SENTENCE = PointKind(is_text=True, is_embedded=True)
 
-_KINDS = {"cosine": DIRECTION, "haversine": PLACE, "edit": STRING}
+_KINDS = {"cosine": DIRECTION, "haversine": PLACE, "edit": STRING, "semantic": SENTENCE}
 
 
 def point_kind(metric: str) -> PointKind:

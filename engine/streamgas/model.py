@@ -62,10 +62,10 @@ class Model:
         self._check_names(names)
         return points[self.features]
 
-    def learn(self, points: Any, times: Any, ids: Any) -> None:
+    def learn(self, points: Any, times: Any, ids: Any, annotations: Any = None) -> None:
         """Learn a batch as `Learner.learn` does. The first batch fixes the features' names."""
         is_first = self.learner.points_seen == 0
-        self.learner.learn(self.in_order(points), times, ids)
+        self.learner.learn(self.in_order(points), times, ids, annotations)
         if is_first and self.learner.points_seen:
             self.name_features(self.column_names(points))
 

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
@@ -11,7 +12,9 @@ from typing import Any
 from streamgas.errors import SettingsError
 from streamgas.kinds import point_kind
 
-METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "edit")
+METRICS = (
+    "euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "edit", "semantic",
+)  # fmt: skip
 LINKAGES = (
     "auto", "single", "complete", "average", "centroid", "gaac", "ward",
     "chameleon", "divisive-kmeans", "divisive-em", "diana", "kmeans",
@@ -19,11 +22,14 @@ LINKAGES = (
 LEVELS = ("coarse", "main", "fine")
 # These average points, and a mean is the centre only under squared distance.
 MEAN_LINKAGES = ("centroid", "gaac", "ward", "divisive-kmeans", "divisive-em", "kmeans")
-MEAN_METRICS = ("euclidean", "cosine", "haversine")
+MEAN_METRICS = ("euclidean", "cosine", "haversine", "semantic")
+DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 MAX_NODES = 65536
 MAX_WIDTH = 16384
 MAX_MAGNITUDE = 1e30
+MAX_DESCRIBED = 16  # fields that may describe a point
+TEXT = ""  # among those, the name of the point's own text
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _BYTES = {"KB": 10**3, "MB": 10**6, "GB": 10**9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -79,6 +85,10 @@ class Parameters:
         (), "Under the edit metric: regular expressions for text that is never a parameter.",
         patterns=True,
     )  # fmt: skip
+    embedding_model: str = _setting(
+        DEFAULT_EMBEDDING_MODEL,
+        "Under the semantic metric: a name on the Hugging Face hub, or a folder.", path=True,
+    )  # fmt: skip
     random_state: int = _setting(
         0, "The seed of every random choice.", low=0, high=2**63 - 1, whole=True
     )
@@ -120,7 +130,7 @@ class ModelSettings(Parameters):
         problems = list(self._bad_values()) or list(self._bad_pairings())
         if problems:
             raise SettingsError(problems)
-        self.keep = tuple(self.keep)
+        self.keep, self.embedding_model = tuple(self.keep), os.fspath(self.embedding_model)
 
     @property
     def half_life_points(self) -> float | None:
@@ -161,6 +171,8 @@ class ModelSettings(Parameters):
                 yield setting.name, f"must be one of {', '.join(limits['choices'])}.{hint}"
             if "patterns" in limits and (problem := _bad_patterns(value)):
                 yield setting.name, problem
+            if "path" in limits and not (isinstance(value, str | os.PathLike) and str(value)):
+                yield setting.name, "must be a name on the Hugging Face hub, or a folder."
             if "low" in limits:
                 low, high, whole = limits["low"], limits.get("high"), limits.get("whole", False)
                 if not _is_number(value, whole) or not low <= value <= (high or math.inf):
@@ -197,6 +209,8 @@ class ModelSettings(Parameters):
             yield "p", "applies only to metric: minkowski."
         if self.keep and self.metric != "edit":
             yield "keep", "applies only to metric: edit."
+        if self.embedding_model != DEFAULT_EMBEDDING_MODEL and self.metric != "semantic":
+            yield "embedding_model", "applies only to metric: semantic."
         if self.scale == "standard" and not point_kind(self.metric).is_scaled:
             yield "scale", f"standard does not apply to the {self.metric} metric. Leave it out."
 

@@ -76,6 +76,7 @@ class Tracker:
         space = linkage.fit_space(current)
         clustering = linkage.link(current, space)
         graph = clustering.cut(settings, features)
+        graph = graph.revised(space=graph.space.under(settings))  # embedding_model may have moved
 
         # Match ids. Until now, each level's clusters were only numbered from 0.
         arrivals = Arrivals.of(snapshot, self._tally, graph.node_ids)

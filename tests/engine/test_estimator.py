@@ -165,9 +165,13 @@ CHANGES = {
     "chameleon_min_interconnectivity": ({"linkage": "chameleon"}, 5),
     "chameleon_min_closeness": ({"linkage": "chameleon"}, 5),
 }
+FOR_TEXT = {"embedding_model"}  # in test_sentences.py
 
 
-@pytest.mark.parametrize("name", [field.name for field in dataclasses.fields(ModelSettings)])
+@pytest.mark.parametrize(
+    "name",
+    [field.name for field in dataclasses.fields(ModelSettings) if field.name not in FOR_TEXT],
+)
 def test_every_setting_changes_the_result(name):
     base, value = CHANGES[name]
     points = rings(np.random.default_rng(0), [1, 2, 3], 3000)[0] * (1, 3)

@@ -19,6 +19,13 @@ def three_groups(metric):
     if metric == "edit":
         words = ["alphabetical", "zoologists", "mnemonic trick"]
         return [words[group] + "".join(rng.choice(list("xyzw"), 2)) for group in truth], truth
+    if metric == "semantic":
+        topics = [
+            "Will it rain in {} days?",
+            "Send {} dollars to my bank",
+            "Bake bread for {} hours",
+        ]
+        return [topics[group].format(rng.integers(2, 40)) for group in truth], truth
     points = np.array([[0, 180], [60, -40], [-60, -60]])[truth] + rng.normal(size=(1200, 2))
     if metric == "haversine":
         points[:, 1] = (points[:, 1] + 180) % 360 - 180  # the first group straddles the date line

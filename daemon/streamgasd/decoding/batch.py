@@ -38,6 +38,7 @@ class Decoded(NamedTuple):
     ids: list[Any] | None  # per point; None for a point leaves the message key to stand in
     times: np.ndarray | None  # per point, in seconds
     rejected: list[tuple[int, Cause, str]]  # index, cause and detail, in order
+    annotations: list[Any] | None = None  # per point: its text, and the fields that describe it
 
     def without(self, refused: dict[int, Rejection]) -> "Decoded":
         """Return the batch less the messages in `refused`, which is keyed by their indices."""
@@ -53,6 +54,7 @@ class Decoded(NamedTuple):
             None if self.ids is None else list(compress(self.ids, kept)),
             None if self.times is None else self.times[kept],
             sorted(self.rejected + rejected),
+            None if self.annotations is None else list(compress(self.annotations, kept)),
         )
 
 

@@ -39,6 +39,8 @@ def _json_schema() -> dict[str, Any]:
             entry["enum"] = list(limits["choices"])
         elif "patterns" in limits:
             entry |= {"type": "array", "items": {"type": "string"}, "default": []}
+        elif "path" in limits:
+            entry |= {"type": "string", "minLength": 1}
         elif "low" in limits:
             entry |= {"type": "integer" if limits.get("whole") else "number"}
             entry |= {"minimum": limits["low"]}

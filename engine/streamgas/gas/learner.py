@@ -9,6 +9,7 @@ import numpy as np
 
 from streamgas.errors import ModelFileError
 from streamgas.gas import clock, migration
+from streamgas.gas.annotations import ONE_FOR_EACH, Annotations, bounded, with_texts
 from streamgas.gas.base import REVIEW_EVERY, Gas
 from streamgas.gas.snapshot import Snapshot
 from streamgas.gas.strings import StringGas
@@ -40,6 +41,8 @@ class Learner:
         self._waiting = self.space.buffer(BLOCK)
         self._waiting_times = np.full(BLOCK, np.nan)
         self._waiting_ids: list[Any] = [None] * BLOCK
+        self._annotations = Annotations(settings)
+        self._waiting_annotations: list[Any] = [None] * BLOCK
         self._waiting_count = 0
         self._learned = 0
 
@@ -50,7 +53,7 @@ class Learner:
 
     @property
     def width(self) -> int | None:
-        """The number of columns in a point. It is None before the first point, and for strings."""
+        """The number of columns in a point. It is None before the first one, and under `edit`."""
         return self.space.width
 
     @staticmethod
@@ -58,30 +61,41 @@ class Learner:
         """Mark the rows for which a learner with these settings would refuse a batch."""
         return space_for(settings.metric).unusable(points)
 
-    def learn(self, points: Any, times: Any = None, ids: Sequence[Any] | None = None) -> None:
+    def learn(
+        self,
+        points: Any,
+        times: Any = None,
+        ids: Sequence[Any] | None = None,
+        annotations: Sequence[Any] | None = None,
+    ) -> None:
         """Learn a batch of points. A bad batch raises `ValueError` and teaches nothing.
 
         `times` gives each point's time, in seconds or as a date, and a half-life that is a duration
         needs them. A few of the `ids` are kept, to be quoted as examples of each cluster.
+        `annotations` gives each point a text, or a dict of fields, by which clusters are described.
         """
-        points = self.space.check(points)
+        texts = self.space.texts_of(points)
+        points = self.space.check(points if texts is None else texts)
         count = len(points)
+        if annotations is not None and len(annotations) != count:
+            raise ValueError(ONE_FOR_EACH)
+        annotations = annotations if texts is None else with_texts(annotations, texts)
         if ids is not None and len(ids) != count:
             raise ValueError("ids must hold one id for each point.")
         if times is None and count and self._needs_times:
             raise ValueError(f"A half-life of {self.settings.half_life} needs the points' times.")
         times = np.full(count, np.nan) if times is None else clock.checked_times(times, count)
         if count and self.points_seen == 0:
-            self._set_space(self.space.with_width(self.space.width_of(points)))
+            self._set_space(self.space.first_met(points))
         start = 0
         while start < count:
             to_block = BLOCK - self.points_seen % BLOCK
             if self._waiting_count or count - start < BLOCK or to_block < BLOCK:
                 stop = min(count, start + to_block)
-                self._hold(points, times, ids, start, stop)
+                self._hold(points, times, ids, annotations, start, stop)
             else:
                 stop = start + min((count - start) // BLOCK * BLOCK, self._longest_run())
-                self._teach(points[start:stop], times[start:stop], ids, start)
+                self._teach(points[start:stop], times[start:stop], ids, annotations, start)
             start = stop
 
     def learn_one(self, point: Any, time: Any = None) -> None:
@@ -90,6 +104,7 @@ class Learner:
         if is_timed or not self.space.is_plainly_valid(point):
             return self.learn([point], None if time is None else [time])
         self._waiting[row], self._waiting_times[row], self._waiting_ids[row] = point, np.nan, None
+        self._waiting_annotations[row] = None
         self._count_waiting(row + 1)
 
     def newest(self) -> Points:
@@ -105,7 +120,10 @@ class Learner:
         if learner._gas is None:
             return Snapshot.empty()
         now, lateness = clock.present(learner._clock), clock.lateness(learner._clock)
-        return learner._gas.snapshot(learner._live_examples(), now, lateness)
+        snapshot = learner._gas.snapshot(learner._live_examples(), now, lateness)
+        kept_at, seen = learner._gas.reservoir.kept_at, snapshot.points_seen
+        sample = learner._annotations.attached(snapshot.sample, kept_at, seen)
+        return dataclasses.replace(snapshot, sample=sample)
 
     def to_bytes(self) -> bytes:
         """Return the learner in the stored format, from which it resumes bit for bit."""
@@ -113,7 +131,10 @@ class Learner:
 
     @classmethod
     def from_bytes(cls, data: bytes, settings: ModelSettings) -> "Learner":
-        """Resume a stored learner. Any setting but the metric may differ from the stored one's."""
+        """Resume a stored learner. Any setting but the metric may differ from the stored one's.
+
+        `embedding_model` may name another place, but it must hold the same model.
+        """
         header, arrays = unpack(data, "gas")
         with reading("gas"):
             stored = ModelSettings(**header["settings"])
@@ -126,7 +147,10 @@ class Learner:
                 return cls._migrated(settings, header, arrays)
             fits = all(getattr(stored, name) == getattr(settings, name) for name in _GAS_SHAPE)
             learner = cls._restored(settings if fits else stored, header, arrays)
-            return learner if fits else cls.regroup([learner], 1, settings)[0]
+            learner = learner if fits else cls.regroup([learner], 1, settings)[0]
+        if stored.embedding_model != settings.embedding_model:
+            learner.space.verify()
+        return learner
 
     @classmethod
     def regroup(
@@ -145,7 +169,7 @@ class Learner:
             issued = max(int(gas.graph.counters[NEXT_ID]) for gas in gases)
             size = max(int(gas.graph.counters[COUNT]) for gas in gases)
             first = regrouped[0]
-            first._set_space(first.space.with_width(learners[0].width))
+            first._resume_space(learners[0].width, learners[0].space.fingerprint)
             first._adopt(snapshot, size, issued * len(learners))
             first._clock = max((each._clock for each in learners), key=clock.present)
         return regrouped
@@ -155,6 +179,9 @@ class Learner:
 
     def _set_space(self, space: Space) -> None:
         self.space, self._waiting = space, space.buffer(BLOCK)
+
+    def _resume_space(self, width: int | None, fingerprint: str | None) -> None:
+        self._set_space(dataclasses.replace(self.space.with_width(width), fingerprint=fingerprint))
 
     def _started_gas(self) -> Gas:
         if self._gas is None:
@@ -166,7 +193,8 @@ class Learner:
         gas = self._started_gas()
         size = min(max(size, gas.budget.seeds), gas.budget.ceiling)
         snapshot = snapshot.reduced(size, self.settings, gas.budget.ceiling)
-        gas.adopt(snapshot, next_id)
+        sample = self._annotations.adopt(snapshot.sample, snapshot.points_seen)
+        gas.adopt(dataclasses.replace(snapshot, sample=sample), next_id)
         self._examples, self._learned = list(snapshot.examples), snapshot.points_seen
 
     def _longest_run(self) -> int:
@@ -174,11 +202,18 @@ class Learner:
         to_power_of_two = (1 << self._learned.bit_length()) - self._learned
         return min(REVIEW_EVERY - self._learned % REVIEW_EVERY, max(to_power_of_two, BLOCK))
 
-    def _hold(self, points: Any, times: np.ndarray, ids: Any, start: int, stop: int) -> None:
+    def _hold(
+        self, points: Any, times: np.ndarray, ids: Any, annotations: Any, start: int, stop: int
+    ) -> None:
         rows = slice(self._waiting_count, self._waiting_count + stop - start)
         self._waiting[rows], self._waiting_times[rows] = points[start:stop], times[start:stop]
         self._waiting_ids[rows] = (
             [None] * (stop - start) if ids is None else [ids[i] for i in range(start, stop)]
+        )
+        self._waiting_annotations[rows] = (
+            [None] * (stop - start)
+            if annotations is None
+            else [bounded(annotations[i]) for i in range(start, stop)]
         )
         self._count_waiting(rows.stop)
 
@@ -189,16 +224,22 @@ class Learner:
 
     def _teach_waiting(self) -> None:
         rows, self._waiting_count = slice(self._waiting_count), 0
-        self._teach(self._waiting[rows], self._waiting_times[rows], self._waiting_ids, 0)
+        annotations = self._waiting_annotations if any(self._waiting_annotations[rows]) else None
+        times = self._waiting_times[rows]
+        self._teach(self._waiting[rows], times, self._waiting_ids, annotations, 0)
 
-    def _teach(self, points: Any, times: np.ndarray, ids: Any, first_id: int) -> None:
+    def _teach(
+        self, points: Any, times: np.ndarray, ids: Any, annotations: Any, first_row: int
+    ) -> None:
         gas = self._started_gas()
         gas.learn(points, *clock.advance(self._clock, times, self.settings, gas.auto_half_life))
         self._examples += [None] * (len(gas.graph.ids) - len(self._examples))
         slots = np.flatnonzero(gas.graph.example_at >= self._learned)
-        rows = gas.graph.example_at[slots] - (self._learned - first_id)
+        rows = gas.graph.example_at[slots] - (self._learned - first_row)
         for slot, row in zip(slots.tolist(), rows.tolist(), strict=True):
             self._examples[slot] = None if ids is None else ids[row]
+        if annotations is not None:
+            self._annotations.add(gas.reservoir.kept_at, self._learned, annotations, first_row)
         self._learned += len(points)
 
     def _live_examples(self) -> list[Any]:
@@ -219,7 +260,10 @@ class Learner:
         values = {
             "settings": dataclasses.asdict(self.settings),
             "width": self.width,
+            "fingerprint": self.space.fingerprint,
             "gas": gas_header,
+            "annotations": self._annotations.live(self._gas.reservoir.kept_at) if self._gas else [],
+            "waiting_annotations": self._waiting_annotations[rows],
             "examples": self._live_examples(),
             "waiting_ids": self._waiting_ids[rows],
             **gas_arrays,
@@ -244,6 +288,7 @@ class Learner:
             if not is_trusted:
                 gas.check()
             learner._learned = gas.seen
+            learner._annotations.restore(header.get("annotations", ()))
             learner._examples = [header["examples"][slot] for slot in range(len(gas.graph.ids))]
         return learner._with_waiting(header, arrays)
 
@@ -266,14 +311,15 @@ class Learner:
         cls, settings: ModelSettings, header: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> "Learner":
         learner = cls(settings)
-        learner._set_space(learner.space.with_width(header["width"]))
+        learner._resume_space(header["width"], header.get("fingerprint"))
         fill(learner._clock, arrays["clock"])
         return learner
 
     def _with_waiting(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Learner":
         if len(waiting := (header | arrays)["waiting"]):
             waiting = self.space.check(waiting)
-            self._hold(waiting, arrays["waiting_times"], header["waiting_ids"], 0, len(waiting))
+            ids, annotations = header["waiting_ids"], header.get("waiting_annotations")
+            self._hold(waiting, arrays["waiting_times"], ids, annotations, 0, len(waiting))
         return self
 
 

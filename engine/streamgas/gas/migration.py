@@ -31,6 +31,7 @@ def snapshot_fields(stored: dict[str, Any], space: Space) -> dict[str, Any]:
         node, distance = np.empty(0, np.int64), np.empty(0)
     else:
         node, distance = space.select(_PLACERS)(stored, space)
+    sample = Sample(points, node, age, lag, np.empty(len(node), object))
     owned = np.bincount(node, minlength=count)
     shared = ("points_seen", "time", "node_ids", "nodes", "mass", "utility", "example_age")
     return {name: stored[name] for name in shared} | {
@@ -41,7 +42,7 @@ def snapshot_fields(stored: dict[str, Any], space: Space) -> dict[str, Any]:
         "examples": tuple(stored["examples"]),
         "edges": edges,
         "traffic": np.zeros(len(edges)),
-        "sample": Sample(points, node, age, lag).newest_of_each_node(LANES),
+        "sample": sample.newest_of_each_node(LANES),
     }
 
 

@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     node: np.ndarray  # the index of the node that keeps it
     age: np.ndarray  # how many points came after it
     lag: np.ndarray  # how many seconds before the stream's present it is dated
+    annotation: np.ndarray  # of objects: its text and the fields that describe it, or None
 
     def take(self, rows: np.ndarray) -> "Sample":
         """Return only these rows."""
@@ -82,13 +83,14 @@ class Reservoir(NamedTuple):
             index_of_slot[rows // self.kept_at.shape[1]],
             seen - 1 - self.kept_at.take(rows),
             np.abs(now - self.kept_time.take(rows)),  # a time in the future was a mistake
+            np.empty(len(rows), object),
         )
 
     def adopt(self, sample: Sample, seen: int, now: float) -> None:
         """Fill an empty reservoir from a sample. The points of node i go to slot i."""
         places = self.kept_at.shape[1]
         sample = sample.newest_of_each_node(places)
-        (points, node, age, lag), place = sample, sample.places()
+        (points, node, age, lag, _), place = sample, sample.places()
         self.kept[node * places + place] = points
         self.kept_at[node, place] = np.maximum(seen - 1 - age, 0)
         self.kept_time[node, place] = now - lag

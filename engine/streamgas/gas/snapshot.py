@@ -9,6 +9,7 @@ import numpy as np
 
 from streamgas._native.arrays import components
 from streamgas._native.simd import LANES
+from streamgas.errors import ModelFileError
 from streamgas.gas import migration
 from streamgas.gas.budget import FIRST_NODES
 from streamgas.gas.joining import on_one_clock
@@ -79,7 +80,7 @@ class Snapshot:
             space=space_for("euclidean"), node_ids=whole, nodes=(),
             mass=real, stray_mass=0.0, spread=real, utility=real, examples=(), example_age=whole,
             wins=real, first_time=real, edges=whole.reshape(0, 2), traffic=real,
-            sample=Sample(np.empty((0, 0), np.float32), whole, whole, real),
+            sample=Sample(np.empty((0, 0), np.float32), whole, whole, real, np.empty(0, object)),
         )  # fmt: skip
 
     @classmethod
@@ -100,6 +101,8 @@ class Snapshot:
         shards = [snapshots[number].under(settings) for number in numbers]
         if len({shard.sample.points.shape[1] for shard in shards}) > 1:
             raise ValueError("The shards have learned points of different widths.")
+        if len({shard.space.fingerprint for shard in shards}) > 1:
+            raise ModelFileError("the shards have learned with different embedding models")
         now = max(shard.time for shard in shards)
         silences = [now - snapshots[n].time if idle and idle[n] else 0.0 for n in numbers]
         seen = [shard.points_seen for shard in shards]
@@ -189,6 +192,8 @@ class Snapshot:
         """Return the snapshot in the stored format."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         values |= {f"sample_{name}": v for name, v in values.pop("sample")._asdict().items()}
+        annotations = values.pop("sample_annotation")
+        values["sample_annotation"] = annotations.tolist() if any(annotations) else None
         values |= {"metric": self.space.metric, "frame": values.pop("space").to_dict()}
         return pack("snapshot", *split_fields(values))
 
@@ -205,6 +210,8 @@ class Snapshot:
             space = space.restored(values.pop("frame"), space.width_of(values["nodes"]))
             if is_version_1:
                 return cls(**migration.snapshot_fields(values, space), space=space)
+            annotations = values.get("sample_annotation") or [None] * len(values["sample_age"])
+            values["sample_annotation"] = np.fromiter(annotations, object)
             sample = Sample(*(values.pop(f"sample_{name}") for name in Sample._fields))
             values = migration.unknown_history(len(values["mass"])) | values
             return cls(**values, space=space, sample=sample)

@@ -5,6 +5,7 @@ Code outside this package never asks what kind a point is. It asks its `Space` t
 
 from streamgas.spaces.base import NearestSearch, Points, Space
 from streamgas.spaces.numeric import NumericSpace
+from streamgas.spaces.sentences import SemanticSpace
 from streamgas.spaces.sphere import CosineSpace, HaversineSpace
 from streamgas.spaces.strings import StringSpace
 from streamgas.spaces.vectors import EUCLIDEAN, VectorSpace
@@ -27,6 +28,7 @@ _SPACES: dict[str, type[Space]] = {
     "cosine": CosineSpace,
     "haversine": HaversineSpace,
     "edit": StringSpace,
+    "semantic": SemanticSpace,
 }
 
 

@@ -35,6 +35,7 @@ class Space(ABC):
     p: float = 2.0
     scale: str = "auto"
     width: int | None = None  # columns in a point, once known; points without columns have none
+    fingerprint: str | None = None  # of the model that made the points, if a model did
 
     centre_name: ClassVar[str]  # what a published cluster calls its centre
 
@@ -68,6 +69,17 @@ class Space(ABC):
     def point_from(self, values: list[Any]) -> Any:
         """Return the point that the values of a dict of features stand for."""
         return values
+
+    def texts_of(self, points: Any) -> list[str] | None:
+        """Return the texts in an unchecked batch, if `check` would turn them into other points."""
+        return None
+
+    def first_met(self, points: Points) -> Self:
+        """Return the space that takes only points like these checked ones, which are the first."""
+        return self.with_width(self.width_of(points))
+
+    def verify(self) -> None:  # noqa: B027
+        """Raise now what `check` would, if something that it needs is missing or has changed."""
 
     def width_of(self, points: Points) -> int | None:
         """Return the number of columns in a checked batch, or None if it shows none."""

@@ -161,7 +161,10 @@ def _matrix(points: Any, width: int | None) -> np.ndarray:
     if matrix.shape == (0,):
         return np.empty((0, width or 2))
     if matrix.dtype.kind in "US":
-        raise ValueError('Points must be numbers. To cluster strings, set metric="edit".')
+        raise ValueError(
+            'Points must be numbers. For sentences set metric="semantic", and for log lines or '
+            'other strings metric="edit".'
+        )
     if matrix.ndim != 2:
         raise ValueError(
             f"Expected a 2D array with one row per point, got a {matrix.ndim}D array. Reshape "
