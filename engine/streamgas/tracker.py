@@ -22,6 +22,7 @@ from streamgas.tracking.identities import (
     restored_identities,
     stored_fields,
 )
+from streamgas.tracking.labels.labeller import Labeller, Wording
 from streamgas.tracking.levels import Levels
 from streamgas.tracking.matching import Overlap
 from streamgas.tracking.profiles import Profiles, profile_clusters
@@ -51,6 +52,7 @@ class Tracker:
         self._identities = {level: Identities({}) for level in LEVELS}
         self._tally = Tally()
         self._published: list[Cluster] = []
+        self._wordings: dict[str, dict[int, Wording]] = {}  # by level
 
     @property
     def graph(self) -> ClusterGraph | None:
@@ -92,7 +94,8 @@ class Tracker:
         )
 
         # Describe.
-        levels = Levels(graph, clustering, found, self.names)
+        labeller, wordings = Labeller(snapshot, graph, clustering.members), dict(self._wordings)
+        levels = Levels(graph, clustering, found, self.names, labeller, wordings)
         clusters = levels[settings.level]
         named = [*self._published, *clusters]
         update = Update(
@@ -112,7 +115,10 @@ class Tracker:
         self._next_other_id = max(each.next_id for each in found.values() if each is not published)
         self._identities = {level: found[level].identities for level in LEVELS}
         self._tally, self._published = Tally.of(snapshot), [each.copy() for each in clusters]
-        self._previous = PreviousClustering(graph, seen, clustering.memory)
+        self._previous, self._wordings = (
+            PreviousClustering(graph, seen, clustering.memory),
+            wordings,
+        )
         return update
 
     def name(self, cluster: int, text: str) -> None:
@@ -148,6 +154,7 @@ class Tracker:
             "graph": graph,
             "names": list(self.names.items()),
             "published": self._published,
+            "wordings": {level: list(each.items()) for level, each in self._wordings.items()},
         }
         return pack("tracker", header, graph_arrays | arrays)
 
@@ -173,6 +180,8 @@ class Tracker:
             tracker._next_other_id = int(fields.get("next_other_id", 0))
             tracker.names = {int(id_): str(name) for id_, name in fields["names"]}
             tracker._tally, tracker._published = Tally(**under("tally.")), list(fields["published"])
+            for level, pairs in fields.get("wordings", {}).items():
+                tracker._wordings[level] = {int(id_): Wording(*each) for id_, each in pairs}
             if header["graph"]:
                 graph = ClusterGraph.from_dict(header["graph"] | arrays)
                 seen = int(header["points_seen"])

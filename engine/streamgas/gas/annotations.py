@@ -36,9 +36,18 @@ def bounded(given: Any) -> Annotation | None:
         if name != TEXT and isinstance(value, int | float) and abs(value) < 2**63:
             kept[name] = value
         elif text := str(value).strip():
-            text = text if len(text) <= longest else text[: longest - 1] + "…"
-            kept[name] = text if text.isascii() else text.encode(errors="replace").decode()
+            kept[name] = shortened(text, longest)
     return kept or None
+
+
+def shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """Return a text of at most `longest` characters, all of which can be encoded.
+
+    >>> shortened("a long story", 7)
+    'a long…'
+    """
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def with_texts(given: Sequence[Any] | None, texts: Sequence[str]) -> Sequence[Any]:

@@ -8,11 +8,15 @@ from streamgas.clustering.linkage import Clustering
 from streamgas.settings import LEVELS
 from streamgas.tracking.descriptions import describe_clusters
 from streamgas.tracking.identities import Identified
+from streamgas.tracking.labels.labeller import Labeller, Wording
 from streamgas.tracking.records import Cluster
 
 
 class Levels(Mapping[str, list[Cluster]]):
-    """Maps `coarse`, `main` and `fine` to their clusters, the largest first."""
+    """Maps `coarse`, `main` and `fine` to their clusters, the largest first.
+
+    `wordings` holds each level's last labels, and is brought up to date as levels are described.
+    """
 
     def __init__(
         self,
@@ -20,7 +24,10 @@ class Levels(Mapping[str, list[Cluster]]):
         clustering: Clustering,
         identified: Mapping[str, Identified],
         names: Mapping[int, str],
+        labeller: Labeller,
+        wordings: dict[str, dict[int, Wording]],
     ) -> None:
+        self._labeller, self._wordings = labeller, wordings
         self._graph, self._clustering = graph, clustering
         self._identified, self._names = identified, names
         self._described: dict[str, list[Cluster]] = {}
@@ -52,4 +59,6 @@ class Levels(Mapping[str, list[Cluster]]):
             cast(dict[str, Any], cluster).update(records[row], parent=parents[row])
             if cluster["id"] in self._names:
                 cluster["name"] = self._names[cluster["id"]]
+        by_id, last = {each["id"]: each for each in clusters}, self._wordings.get(level, {})
+        self._wordings[level] = self._labeller.describe(profiles, [by_id[i] for i in ids], last)
         return clusters

@@ -24,6 +24,12 @@ class Profiles(NamedTuple):
     spreads: np.ndarray  # the radii among the graph's coordinates
     noise_share: float
 
+    def row_of_node(self, count: int) -> np.ndarray:
+        """Return the row of the cluster of each of the graph's `count` nodes, or NOISE."""
+        rows = np.full(count, NOISE)
+        rows[self.nodes] = np.repeat(np.arange(len(self.labels)), np.diff(self.starts))
+        return rows
+
     def largest_first(self) -> list[int]:
         """Return the rows in order of falling share."""
         return np.argsort(-self.shares, kind="stable").tolist()

@@ -16,6 +16,13 @@ class DistinctiveFeature(TypedDict):
     deviation: float  # the difference, in the stream's standard deviations
 
 
+class TopValue(TypedDict):
+    """One of the commonest values that a cluster's points have in a field."""
+
+    value: str | int | float | bool
+    share: float  # of the cluster
+
+
 class ClusterSummary(TypedDict):
     """Which cluster this is, how large, and where. It has a centroid or a representative."""
 
@@ -41,6 +48,7 @@ class Cluster(ClusterSummary):
     name: NotRequired[str]  # if one was given
     label: NotRequired[str]  # a few words that a person can read
     samples: NotRequired[list[str]]  # a few typical texts
+    top: NotRequired[dict[str, list[TopValue]]]  # by described field, the commonest first
     template: NotRequired[str]  # of log lines, with <*> for each parameter
 
 

@@ -1,0 +1,121 @@
+"""What the annotations of the kept points say of each cluster: typical texts and common values."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamgas.clustering.graph import ClusterGraph
+from streamgas.gas.snapshot import Snapshot
+from streamgas.settings import TEXT
+from streamgas.tracking.labels.keywords import Keywords
+from streamgas.tracking.labels.ranking import best_of_each
+from streamgas.tracking.labels.terms import word_count
+from streamgas.tracking.records import TopValue
+
+_SAMPLES = _TOP = 3
+_SAMPLE_CANDIDATES = 24  # some may repeat others
+_PROBED = 256  # values, by which a field is judged to hold text
+_LEAST_VARIETY = 0.25  # the share of those that differ
+
+
+class KeptPoints:
+    """The points of `snapshot` that have annotations and whose nodes are in `graph`.
+
+    Methods take `clusters`, which numbers each node's cluster from 0 to `count` - 1, or is -1.
+    """
+
+    def __init__(self, snapshot: Snapshot, graph: ClusterGraph) -> None:
+        sample = snapshot.sample
+        rows = np.flatnonzero(sample.annotation)
+        place = np.full(len(snapshot.node_ids), -1)
+        if len(rows):
+            _, own, theirs = np.intersect1d(snapshot.node_ids, graph.node_ids, return_indices=True)
+            place[own] = theirs
+        self._sample, self._rows = sample, rows[place[sample.node[rows]] >= 0]
+        self._nodes = place[sample.node[self._rows]]
+        self._annotations = sample.annotation[self._rows].tolist()
+        self._weights = (graph.mass[self._nodes] + 1e-300) / np.bincount(self._nodes)[self._nodes]
+        self.fields = sorted(set().union(*self._annotations))
+
+    def text_field(self, is_expected: bool) -> str | None:
+        """Return the points' own text, or else the field with most words, unless it is a category.
+
+        Where a text `is_expected`, as beside an embedding, it may be short and may recur.
+        """
+        if TEXT in self.fields or not self.fields:
+            return TEXT if self.fields else None
+        probe = self._annotations[:: len(self._annotations) // _PROBED + 1]
+        words = {}
+        for field in self.fields:
+            values = [each[field] for each in probe if isinstance(each.get(field), str)]
+            varies = is_expected or len(set(values)) > _LEAST_VARIETY * len(values)
+            words[field] = varies * np.mean(list(map(word_count, values)) or 0)
+        wordiest = max(words, key=words.__getitem__)
+        return wordiest if words[wordiest] >= (1.5 if is_expected else 3) else None
+
+    def texts(self, field: str) -> "KeptTexts":
+        """Return the points that have a string in this field."""
+        values = [each.get(field) for each in self._annotations]
+        rows = np.flatnonzero([isinstance(value, str) for value in values])
+        points = self._sample.points[self._rows[rows]]
+        return KeptTexts([values[row] for row in rows.tolist()], self._nodes[rows], points)
+
+    def top(self, clusters: np.ndarray, count: int) -> list[dict[str, list[TopValue]]]:
+        """Return each cluster's commonest values in each field, with their shares of its mass."""
+        own = clusters[self._nodes] + 1
+        shares = self._weights / np.bincount(own, self._weights)[own]
+        tops: list[dict[str, list[TopValue]]] = [{} for _ in range(count)]
+        for field, (values, codes) in self._coded.items():
+            pairs, entry = np.unique(own * len(values) + codes, return_inverse=True)
+            cluster, code = np.divmod(pairs, len(values))
+            total = np.bincount(entry, shares)
+            best = best_of_each(np.where(code > 0, cluster - 1, -1), total, count, _TOP)
+            for top, entries in zip(tops, best, strict=True):
+                top[field] = [
+                    {"value": values[code[at]], "share": round(total.item(at), 3)} for at in entries
+                ]
+        return tops
+
+    @cached_property
+    def _coded(self) -> dict[str, tuple[list[Any], np.ndarray]]:
+        """Each field's distinct values, None first, and each point's place among them."""
+        coded = {}
+        for field in filter(None, self.fields):
+            values = [each.get(field) for each in self._annotations]
+            codes = {value: code for code, value in enumerate(dict.fromkeys([None, *values]))}
+            coded[field] = list(codes), np.fromiter(map(codes.__getitem__, values), np.int64)
+        return coded
+
+
+class KeptTexts:
+    """Some `texts`, with the graph's node that keeps each, and its encoded point."""
+
+    def __init__(self, texts: list[str], nodes: np.ndarray, points: np.ndarray) -> None:
+        self._texts, self._nodes, self._points = texts, nodes, points
+
+    def keywords(self, clusters: np.ndarray, held: Sequence[Sequence[str]]) -> list[list[str]]:
+        """Return each cluster's distinctive words. `held` has those that it had last."""
+        return self._keywords.choose(clusters[self._nodes], held)
+
+    def samples(self, clusters: np.ndarray, count: int) -> list[list[str]]:
+        """Return the texts of the points nearest to each cluster's mean."""
+        own, rows = clusters[self._nodes] + 1, np.arange(len(self._nodes))
+        shares = (1 / np.bincount(own)[own]).astype(np.float32)
+        gaps = (csr_array((shares, (own, rows)), (count + 1, len(rows))) @ self._points)[own]
+        gaps -= self._points
+        return best_texts(self._texts, own - 1, -np.einsum("ij,ij->i", gaps, gaps), count)
+
+    @cached_property
+    def _keywords(self) -> Keywords:
+        return Keywords(self._texts)
+
+
+def best_texts(
+    texts: Sequence[str], clusters: np.ndarray, scores: np.ndarray, count: int
+) -> list[list[str]]:
+    """Return each cluster's few texts of highest score, without repeats."""
+    best = best_of_each(clusters, scores, count, _SAMPLE_CANDIDATES)
+    return [list(dict.fromkeys(texts[row] for row in rows))[:_SAMPLES] for rows in best]

@@ -1,0 +1,113 @@
+"""Choosing what each cluster's label is made of, and keeping it steady between updates."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from streamgas.clustering.graph import ClusterGraph
+from streamgas.clustering.linkage import Members
+from streamgas.gas.annotations import shortened
+from streamgas.gas.snapshot import Snapshot
+from streamgas.settings import TEXT
+from streamgas.tracking.labels import values
+from streamgas.tracking.labels.kept import KeptPoints, KeptTexts, best_texts
+from streamgas.tracking.profiles import Profiles
+from streamgas.tracking.records import Cluster
+
+_LONGEST_LABEL = 120  # characters
+
+
+class Wording(NamedTuple):
+    """What a cluster's last label was made of. The next keeps it, for as long as it fits."""
+
+    words: Sequence[str] = ()
+    values: Any = ()
+    example: Any = None
+
+
+class Labeller:
+    """Describes the clusters of `graph`, which was made from `snapshot`, at any of its levels."""
+
+    def __init__(self, snapshot: Snapshot, graph: ClusterGraph, members: Members) -> None:
+        self._graph, self._members, self._kind = graph, members, graph.space.kind
+        self._kept = KeptPoints(snapshot, graph)
+
+    def describe(
+        self, profiles: Profiles, clusters: list[Cluster], last: Mapping[int, Wording]
+    ) -> dict[int, Wording]:
+        """Give `clusters` their `label`, `samples` and `top`, and return their wordings by id.
+
+        They are in the order of `profiles`. One that has a label already keeps it.
+        """
+        if not clusters:
+            return {}
+        graph, count = self._graph, len(clusters)
+        numbers = profiles.row_of_node(len(graph.mass))
+        held = [last.get(cluster["id"], Wording()) for cluster in clusters]
+        if self._texts or self._kind.has_string_nodes:
+            for cluster, samples in zip(clusters, self._samples(numbers, count), strict=True):
+                cluster["samples"] = samples
+        if any(self._kept.fields):
+            for cluster, top in zip(clusters, self._kept.top(numbers, count), strict=True):
+                cluster["top"] = top
+        words: Any = [()] * count
+        found: Any = [()] * count
+        if self._kind.columns:
+            found = values.place_values(profiles, [each.values for each in held])
+        elif self._columns:
+            kept = [each.values for each in held]
+            found = values.telling_values(
+                graph, self._members, profiles, numbers, self._columns, kept
+            )
+        if self._texts and self._prefers_words:
+            words = self._texts.keywords(numbers, [each.words for each in held])
+        wordings = {}
+        for cluster, old, *parts in zip(clusters, held, words, found, strict=True):
+            example = old.example
+            if example is None and not any(parts):
+                example = next(iter(cluster["examples"]), None)
+            wording = wordings[cluster["id"]] = Wording(parts[0], parts[1], example)
+            if "label" not in cluster:
+                cluster["label"] = shortened(self._label(cluster, wording), _LONGEST_LABEL)
+        return wordings
+
+    def _label(self, cluster: Cluster, wording: Wording) -> str:
+        if wording.words:
+            return " ".join(wording.words)
+        if wording.values and self._kind.columns:
+            return values.place_label(wording.values)
+        if wording.values:
+            return values.values_label(wording.values, self._names)
+        if cluster.get("samples"):
+            return " ".join(cluster["samples"][0].split()) or f"cluster {cluster['id']}"
+        tops = [f"{name} {top[0]['value']}" for name, top in cluster.get("top", {}).items() if top]
+        if tops:
+            return ", ".join(tops)
+        return f"cluster {cluster['id']}" if wording.example is None else f"like {wording.example}"
+
+    def _samples(self, numbers: Any, count: int) -> list[list[str]]:
+        if self._kind.has_string_nodes or self._texts is None:
+            lines = best_texts(self._graph.nodes, numbers, self._graph.mass, count)
+            return [list(map(shortened, each)) for each in lines]
+        return self._texts.samples(numbers, count)
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        width = self._graph.space.columns(self._graph.nodes[:1]).shape[1]
+        return tuple((self._graph.features or [f"x{j}" for j in range(width)])[:width])
+
+    @cached_property
+    def _columns(self) -> tuple[int, ...]:
+        return values.readable_columns(
+            self._names, getattr(self._graph.space, "has_unit_nodes", False)
+        )
+
+    @cached_property
+    def _texts(self) -> KeptTexts | None:
+        field = self._kept.text_field(is_expected=self._prefers_words)
+        return None if field is None or self._kind.has_string_nodes else self._kept.texts(field)
+
+    @cached_property
+    def _prefers_words(self) -> bool:
+        """A table's own columns tell more than a text beside them, unless that is the point's."""
+        return TEXT in self._kept.fields or values.are_numbered(self._names)
