@@ -40,6 +40,7 @@ input:                              # docs/input.md covers the formats
   # dimensions: 8                   # the numbers in a point; float32 needs it
   # id: order_id                    # the field that names a point; else the message key
   # time: created_at                # the field with a point's time; else the message's timestamp
+  # describe: [service, subject]    # fields that are not clustered on, but summarised for each cluster
   # schema_registry:                # avro needs it
   #   url: https://registry.example.com
   #   username: streamgas

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import click
 
-from streamgas import ModelFileError, SettingsError
+from streamgas import EmbeddingModelError, ModelFileError, SettingsError
 from streamgasd.errors import RunError, UsageError
 from streamgasd.observability.logs import printable
 from streamgasd.suggest import advice
@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "Run the daemon.",
     "send": "Produce a file's rows to the input topic.",
     "watch": "Follow the cluster updates.",
+    "name": "Give a cluster a name that lasts.",
     "recut": "Cut a saved or live model again, without relearning.",
     "plot": "Draw the dendrogram and the gas.",
     "export": "Write the live model to a file.",
@@ -56,7 +57,7 @@ class LazyGroup(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-        except (UsageError, SettingsError, ModelFileError) as error:
+        except (UsageError, SettingsError, ModelFileError, EmbeddingModelError) as error:
             _fail(ctx, error, status=2)
         except (RunError, OSError) as error:
             _fail(ctx, error, status=1)

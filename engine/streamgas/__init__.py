@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from streamgas.clustering.graph import ClusterGraph
     from streamgas.embedding.embedder import load_embedder
     from streamgas.estimator import StreamClusterer
+    from streamgas.gas.annotations import annotation
     from streamgas.gas.learner import Learner
     from streamgas.gas.snapshot import Snapshot
     from streamgas.gas.vectors import kernels_are_cached
@@ -41,6 +42,7 @@ _HOMES = {
     "StreamClusterer": "estimator",
     "Tracker": "tracker",
     "Update": "tracking.update",
+    "annotation": "gas.annotations",
     "cut": "clustering.cuts",
     "kernels_are_cached": "gas.vectors",
     "linkage": "clustering.classical.methods",
@@ -70,6 +72,7 @@ __all__ = [
     "StreamClusterer",
     "Tracker",
     "Update",
+    "annotation",
     "cut",
     "kernels_are_cached",
     "linkage",

@@ -19,7 +19,7 @@ from streamgasd.tables import cells
 from streamgasd.tables.features import choose_features
 from streamgasd.tables.options import ReadOptions
 from streamgasd.tables.readers import columnar, delimited, lines
-from streamgasd.tables.shuffle import shuffled
+from streamgasd.tables.shuffle import Chunk, shuffled
 from streamgasd.tables.source import MAX_LINE_LENGTH, open_source
 from streamgasd.tables.table import read_table
 
@@ -313,7 +313,8 @@ def test_a_damaged_file_is_read_or_refused(read, name, content):
 
 def test_a_shuffle_on_disk_keeps_every_point_and_mixes_each_part():
     points = np.arange(100_000.0).reshape(-1, 1)
-    buckets = list(shuffled(np.array_split(points, 100), len(points), seed=0, run_bytes=80_000))
+    chunks = map(Chunk, np.array_split(points, 100))
+    buckets = [each.points for each in shuffled(chunks, len(points), seed=0, run_bytes=80_000)]
     mixed = np.concatenate(buckets).ravel()
     assert max(map(len, buckets)) <= 11_000
     np.testing.assert_array_equal(np.sort(mixed), points.ravel())

@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from rich.console import Console
@@ -22,14 +23,16 @@ def test_each_cluster_has_a_row_with_its_id_and_share_on_a_small_terminal(make):
 
 
 def test_strings_reach_the_terminal_as_text_not_as_markup_or_control_codes():
-    update = scenes.Scene(metric="edit").publish(["[/bold] :smile: \x1b[2J\nnext"] * 20).update
-    assert r"[/bold] :smile: \x1b[2J\nnext" in shown(update)
+    update, text = scenes.one_point().update, "[/b]:ant:\x1b\n\u202e"
+    update["clusters"][0].update(name=text, label=text, samples=[text])
+    assert shown(update, width=140).count(r"[/b]:ant:\x1b\n\u202e") == 3
 
 
-def test_centroids_far_from_zero_keep_the_digits_that_tell_them_apart():
-    update = scenes.one_point().update
-    update["clusters"][0].update(centroid=[1_000_000_512.3456, -0.123456], radius=2.0)
-    assert "1000000512, -0.1235" in shown(update)
+def test_labels_far_from_zero_keep_the_digits_that_tell_them_apart():
+    points = scenes.blobs([[1_000_000_500, 0], [1_000_000_600, 0]])
+    text = shown(scenes.Scene(features=["meter", "y"]).publish(points).update)
+    meters = sorted(map(float, re.findall(r"meter ([\d.]+),", text)))
+    assert meters == pytest.approx([1_000_000_500, 1_000_000_600], abs=1)
 
 
 def test_more_clusters_than_lines_are_counted_rather_than_scrolled_away():
@@ -49,8 +52,9 @@ def test_a_cluster_that_returns_is_told_from_a_new_one(capsys):
     first, last = scenes.three_blobs().update, scenes.a_return().update
     show_updates("scene", [first, last])
     births = [line.split()[2:] for line in capsys.readouterr().out.splitlines() if "born" in line]
-    assert sorted(births[:3]) == [["0"], ["1"], ["2"]]
-    assert births[3:] == [[str(last["events"][0]["to"][0]), "again"]]
+    titles = [[str(each["id"]), *each["label"].split()] for each in first["clusters"]]
+    assert sorted(births[:3]) == sorted(titles)
+    assert [words[:2] for words in births[3:]] == [[str(last["events"][0]["to"][0]), "again"]]
 
 
 def test_an_update_that_was_cut_to_fit_says_so():

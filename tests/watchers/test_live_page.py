@@ -178,7 +178,7 @@ def test_users_text_stays_text(page, served):
     scene.status.waiting(MARKUP)
     page.goto(served(scene.status))
     expect(page.locator("#name")).to_have_text(MARKUP)
-    for place in ("td.traits", "td.examples", "#problems"):
+    for place in ("td.label", "td.traits", "td.examples", "#problems"):
         expect(page.locator(place).first).to_contain_text(MARKUP)
     expect(page.locator("td.examples").first).to_contain_text(str(2**63 - 1))
     assert page.locator("body b, body img:not(header > * > img)").count() == 0

@@ -78,7 +78,7 @@ def test_a_terminal_gets_a_table_with_the_events_and_ctrl_c_ends_it_quietly(publ
         publisher.watch, stdout=terminal, stderr=subprocess.PIPE, env=environment
     ) as watch:
         os.close(terminal)
-        assert b"centroid" in read_until(b"born")
+        assert b"label" in read_until(b"born")
         publisher.publish(2, events=[{"type": "split", "from": [3], "to": [3, 9]}])
         assert b"update 2" in read_until(b"split   3 into 3, 9")
         watch.send_signal(signal.SIGINT)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import streamgas
 from streamgasd.commands import config_option
 from streamgasd.observability import logs
 from streamgasd.settings import load_settings
@@ -11,7 +12,11 @@ from streamgasd.settings import load_settings
 
 @click.command("check")
 @config_option
-@click.option("--connect", is_flag=True, help="Also try the broker and any schema registry.")
+@click.option(
+    "--connect",
+    is_flag=True,
+    help="Also try the broker, and any schema registry or embedding model.",
+)
 def command(config: Path, connect: bool) -> None:
     """Validate a configuration file offline, and list every problem in it."""
     settings = load_settings(config)
@@ -28,3 +33,6 @@ def command(config: Path, connect: bool) -> None:
 
         SchemaRegistry(settings.input.schema_registry).check()
         click.echo("The schema registry answers.")
+    if streamgas.point_kind(settings.model.metric).is_embedded:
+        embedder = streamgas.load_embedder(settings.model.embedding_model)
+        click.echo(f"The embedding model runs. Its fingerprint is {embedder.fingerprint}.")

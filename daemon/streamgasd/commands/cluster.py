@@ -5,14 +5,14 @@ import dataclasses
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
 
 import streamgas
-from streamgas import ModelSettings, SettingsError, point_kind
+from streamgas import MAX_DESCRIBED, ModelSettings, SettingsError, point_kind
 from streamgasd.errors import UsageError
 from streamgasd.observability import logs
 from streamgasd.scalars import plain_value
@@ -20,8 +20,8 @@ from streamgasd.tables.options import ReadOptions, read_options
 from streamgasd.tables.progress import print_notes, progress
 
 _MODEL_FLAGS = (
-    "metric", "p", "linkage", "n_clusters", "distance_threshold", "min_cluster_share",
-    "max_nodes", "max_memory", "half_life", "scale", "random_state",
+    "metric", "p", "embedding_model", "linkage", "level", "n_clusters", "distance_threshold",
+    "min_cluster_share", "max_nodes", "max_memory", "half_life", "scale", "random_state",
 )  # fmt: skip
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -58,6 +58,12 @@ def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     multiple=True,
     help="The columns to cluster on. Default: the numeric ones, less row numbers, ids and dates.",
 )
+@click.option(
+    "--describe",
+    metavar="A,B",
+    multiple=True,
+    help="Columns to summarise for each cluster, such as the text that an embedding is of.",
+)
 @click.option("--save", type=_FILE, help="Save the model, for recut, plot or model.initial.")
 @click.option("--plot", type=_FILE, help="Draw the dendrogram and the gas to a PNG or SVG file.")
 @_model_options
@@ -67,6 +73,7 @@ def command(
     file: str,
     output: Path | None,
     features: tuple[str, ...],
+    describe: tuple[str, ...],
     save: Path | None,
     plot: Path | None,
     time: str | None,
@@ -92,20 +99,29 @@ def command(
     loading.start()
     with ExitStack() as stack:
         source = stack.enter_context(open_source(file, ReadOptions(**options)))
-        file_format = source.format(point_kind(settings.metric).is_text and not features)
+        file_format = source.format(
+            point_kind(settings.metric).is_text and not (features or describe)
+        )
         with progress("Reading") as report:
             table = stack.enter_context(read_table(source, file_format, report))
-        names = [name for text in features for name in _split(text, table.headings)]
-        chosen = choose_features(table, names, settings.metric)
+        names = _split(features, table.headings, "--features")
+        described = list(map(table.require, _split(describe, table.headings, "--describe")))
+        if len(described) > MAX_DESCRIBED:
+            raise UsageError(f"--describe may name at most {MAX_DESCRIBED} columns.")
+        chosen = choose_features(table, names, settings.metric, described)
         time_key = table.require(time) if time else None
         print_notes([*source.notes, *chosen.describe()])
         loading.join()
         logs.announce_compiling()
 
         from streamgasd.tables.clustering import TableClustering
+        from streamgasd.tables.points import TablePoints
+        from streamgasd.tables.spool import Spool
         from streamgasd.tables.summary import summarise
 
-        clustering, tracker = TableClustering(table, chosen, settings), streamgas.Tracker(settings)
+        spool = stack.enter_context(closing(Spool()))
+        clustering = TableClustering(TablePoints(table, chosen, described, settings, spool))
+        tracker = streamgas.Tracker(settings)
         with progress("Learning") as report:
             learner = clustering.learn(time_key, report)
             update = tracker.update(learner.snapshot(), chosen.names)
@@ -153,11 +169,13 @@ def _check_targets(file: Path, output: Path | None, save: Path | None, plot: Pat
             raise UsageError(str(error)) from None
 
 
-def _split(text: str, columns: dict[str, str]) -> list[str]:
-    """Split at commas, unless the text is one column's name. Quotes protect a comma too."""
-    if text in columns:
-        return [text]
-    names = next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
-    if not any(names):
-        raise UsageError("--features must name at least one column.")
-    return [name.strip() for name in names if name.strip()]
+def _split(texts: tuple[str, ...], columns: dict[str, str], flag: str) -> list[str]:
+    """Split at commas, unless a text is one column's name. Quotes protect a comma too."""
+    found = []
+    for text in texts:
+        line = text.replace("\n", " ").replace("\r", " ")
+        names = next(csv.reader([line], skipinitialspace=True))
+        if not any(names) and text not in columns:
+            raise UsageError(f"{flag} must name at least one column.")
+        found += [text] if text in columns else [name.strip() for name in names if name.strip()]
+    return found

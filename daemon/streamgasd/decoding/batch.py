@@ -10,16 +10,16 @@ from streamgasd.decoding.causes import Cause, Rejection
 
 
 class Points(NamedTuple):
-    """Points, with their ids and unparsed times where the settings ask for those."""
+    """Points, with the ids, unparsed times and described values that the settings ask for."""
 
     values: Any  # a matrix, a list of rows, or a list of strings
     ids: list[Any] | None = None
     times: list[Any] | None = None
+    described: list[Any] | None = None  # for each point, a value for each field
 
     def part(self, start: int, stop: int) -> "Points":
-        """Return the points from `start` up to `stop`, with their ids and times."""
-        ids, times = (None if each is None else each[start:stop] for each in self[1:])
-        return Points(self.values[start:stop], ids, times)
+        """Return the points from `start` up to `stop`, with all that goes with them."""
+        return Points._make(None if each is None else each[start:stop] for each in self)
 
 
 class Message(NamedTuple):
@@ -83,10 +83,9 @@ def interleave(
 
 
 def _join(parts: Sequence[Points]) -> Points:
-    values, ids, times = zip(*parts, strict=True)
+    values, *others = zip(*parts, strict=True)
     numeric = isinstance(values[-1], np.ndarray)
     return Points(
         np.concatenate(values) if numeric else list(chain(*values)),
-        None if ids[-1] is None else list(chain(*ids)),
-        None if times[-1] is None else list(chain(*times)),
+        *(None if each[-1] is None else list(chain(*each)) for each in others),
     )

@@ -3,18 +3,27 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import streamgas
-from streamgas import MAX_MAGNITUDE, ModelSettings, point_kind
+from streamgas import MAX_MAGNITUDE, TEXT, ModelSettings, point_kind
 from streamgasd.decoding import geojson, limits
 from streamgasd.decoding.batch import Decoded, Message, Points, interleave
 from streamgasd.decoding.causes import Cause, Rejection
 from streamgasd.decoding.formats import decode_float32, parse_json, parse_text
 from streamgasd.decoding.inference import SchemaInference
-from streamgasd.decoding.layout import MISSING, Field, Layout, identifier, look_up, split_points
+from streamgasd.decoding.layout import (
+    MISSING,
+    Field,
+    Layout,
+    find_path,
+    identifier,
+    look_up,
+    split_points,
+)
 from streamgasd.decoding.limits import Values
 from streamgasd.decoding.times import to_seconds
 from streamgasd.decoding.typed import REFUSALS, TypedJson
@@ -37,6 +46,8 @@ class Decoder:
     `settings` gives the format and the features, and `model` the kind of point. `schema` is the
     layout from a checkpoint, if there is one. Without it, call `infer` until that returns true.
     `learned` names the columns of a gas that is older than the schema, and so fixes their order.
+
+    Under the semantic metric it also embeds the sentences, so that nothing after it has to.
 
     A message's fate depends on itself and the schema, never on its batch. `infer` and `decode`
     raise `RegistryUnavailable`, and change nothing, while Avro's schema registry cannot answer.
@@ -122,9 +133,24 @@ class Decoder:
             points, decoded = interleave(singles, others, len(values))
             if points.times is not None:
                 decoded = decoded._replace(times=to_seconds(points.times))
+            if self._described or self._kind.is_embedded:
+                decoded = decoded._replace(annotations=self._annotations(points))
+            if self._kind.is_embedded:
+                decoded = decoded._replace(points=self._embed(points.values))
         if self._layout.longitude_first:
             decoded = decoded._replace(points=decoded.points[:, ::-1].copy())
         return self._without_unusable(decoded)
+
+    @cached_property
+    def _embed(self) -> Callable[[Sequence[str]], np.ndarray]:
+        return streamgas.load_embedder(self._model.embedding_model).embed
+
+    def _annotations(self, points: Points) -> list[Any]:
+        rows = points.described or [()] * len(points.values)
+        fields = [dict(zip(self._described, row, strict=True)) for row in rows]
+        if self._kind.is_embedded:
+            fields = [each | {TEXT: text} for each, text in zip(fields, points.values, strict=True)]
+        return list(map(streamgas.annotation, fields))
 
     def _checked(self, layout: Layout) -> Layout:
         settings, names = self._settings, [field.name for field in layout.fields]
@@ -153,10 +179,12 @@ class Decoder:
         self._layout = layout
         names = (self._settings.id, self._settings.time)
         self._id_path, self._time_path = (layout.path_of(name) if name else None for name in names)
+        self._described = {name: layout.path_of(name) for name in self._settings.describe or ()}
         if self._settings.format == "json":
             with suppress(ValueError):
-                self._typed = TypedJson(layout, self._id_path, self._time_path)
-                if not any(names):
+                described = list(self._described.values())
+                self._typed = TypedJson(layout, self._id_path, self._time_path, described)
+                if not self._settings.extra_fields:
                     from streamgasd.decoding.uniform import UniformJson  # loads numba
 
                     self._uniform = UniformJson(layout)
@@ -215,7 +243,17 @@ class Decoder:
             times = [look_up(item, self._time_path) for item in items]
             if any(time is MISSING for time in times):
                 raise Rejection(Cause.MISSING_FIELD, f"{self._settings.time} is missing")
-        return Points(points, ids, times)
+        described = [self._described_values(item) for item in items] if self._described else None
+        return Points(points, ids, times, described)
+
+    def _described_values(self, item: Any) -> Sequence[Any]:
+        """A described field may be missing, or spelled otherwise than in the first messages."""
+        values = []
+        for name, path in self._described.items():
+            if (value := look_up(item, path)) is MISSING:
+                value = (found := find_path(item, name)) and look_up(item, found)
+            values.append(value)
+        return values
 
     def _without_unusable(self, decoded: Decoded) -> Decoded:
         if not len(decoded.points):

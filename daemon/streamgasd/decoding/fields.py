@@ -47,7 +47,7 @@ def choose_fields(
     """Return the fields to cluster on, and the reason for leaving out each of the others.
 
     `messages` holds the objects in each sampled message. `reserved` names the fields that have
-    another use, as the id or the time.
+    another use, as the id, the time or a description.
     """
     samples: dict[Field, list[Any]] = defaultdict(list)
     support: dict[Field, float] = defaultdict(float)  # in messages

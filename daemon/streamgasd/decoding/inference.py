@@ -157,7 +157,7 @@ class SchemaInference:
         return [field for field, _ in islice(leaves(item, self._kind), most)]
 
     def _choose_fields(self) -> Layout | None:
-        reserved = (self._settings.id, self._settings.time)
+        reserved = self._settings.extra_fields
         chosen, self._left_out = choose_fields(self._objects, self._kind, reserved)
         layout = self._layout_of(chosen, any(type(field.path[-1]) is int for field in chosen))
         with suppress(Rejection):
@@ -169,7 +169,7 @@ class SchemaInference:
 
     def _extra_paths(self) -> tuple[Path, ...]:
         paths = []
-        for name in filter(None, (self._settings.id, self._settings.time)):
+        for name in self._settings.extra_fields:
             found = Counter(find_path(first, name) for first, *_ in self._objects)
             if seen := [path for path, _ in found.most_common() if path]:
                 paths.append(seen[0])

@@ -34,7 +34,7 @@ class Layout:
     width: int | None  # None for strings
     fields: tuple[Field, ...] = ()
     objects: bool = False  # whether the first messages were mostly objects
-    # How those messages spelled `input.id` and `input.time`: a dot may be part of a key.
+    # How those messages spelled the id, time and described fields: a dot may be part of a key.
     extra_paths: tuple[Path, ...] = ()
     longitude_first: bool = False  # whether the two numbers are turned round once they are read
 
@@ -60,7 +60,7 @@ class Layout:
         return self
 
     def path_of(self, name: str) -> Path:
-        """Return the path of the id or time field with this dotted name."""
+        """Return the path of the id, time or described field with this dotted name."""
         seen = (path for path in self.extra_paths if Field(path).name == name)
         return next(seen, tuple(name.split(".")))
 

@@ -58,7 +58,7 @@ def choose_numbers(
 
 
 def choose_text(samples: Mapping[str, Sequence[str]]) -> str | None:
-    """Return the field to compare by edit distance: by its name, or else the longest."""
+    """Return the field that holds the point's text: by its name, or else the longest."""
     last_words = {name: (words(name) or [""])[-1] for name in samples}
     for wanted in _TEXT_NAMES:
         for name, word in last_words.items():

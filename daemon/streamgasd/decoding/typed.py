@@ -23,10 +23,14 @@ _PACKED_FLOAT_BYTES = 9
 class TypedJson:
     """Decodes one-point messages with `one` and many-point messages with `many`, into rows.
 
-    `id_path` and `time_path` lead to a point's id and time, where the settings ask for those.
+    `id_path` and `time_path` lead to a point's id and time, where the settings ask for those,
+    and `described` to the fields that describe it.
     """
 
-    def __init__(self, layout: Layout, id_path: Path | None, time_path: Path | None) -> None:
+    def __init__(
+        self, layout: Layout, id_path: Path | None, time_path: Path | None,
+        described: Sequence[Path] = (),
+    ) -> None:  # fmt: skip
         """Raises ValueError for a layout that types cannot express."""
         if layout.width is None:
             raise ValueError("strings take far longer to learn than to decode")
@@ -34,18 +38,25 @@ class TypedJson:
         self._wants_ids = id_path is not None
         self._features: Callable[[Any], Any] | None = None
         self._id = self._time = None
+        self._described: list[Callable[[Any], Any]] = []
         if layout.objects:
             wanted = [(field.path, _numbers(field.size)) for field in layout.fields]
             wanted += [(id_path, _ID)] if id_path else []
             wanted += [(time_path, float | str)] if time_path else []
-            row, attributes = _record(wanted)
+            row, attributes = _record(wanted + [(path, Any) for path in described])
+            self._described = [attrgetter(attributes[path]) for path in described]
             # Flat records of features alone are packed as they are, which is quicker.
-            if id_path or time_path or any(len(field.path) > 1 for field in layout.fields):
+            if (
+                id_path
+                or time_path
+                or described
+                or any(len(field.path) > 1 for field in layout.fields)
+            ):
                 self._features = attrgetter(*(attributes[field.path] for field in layout.fields))
             self._id = attrgetter(attributes[id_path]) if id_path else None
             self._time = attrgetter(attributes[time_path]) if time_path else None
-        elif time_path:
-            raise ValueError("an array has no time field")
+        elif time_path or described:
+            raise ValueError("an array has no fields")
         else:
             row = _numbers(layout.width)
         rows: Any = Annotated[list[row], msgspec.Meta(min_length=1)]  # type: ignore[valid-type]
@@ -59,7 +70,7 @@ class TypedJson:
             self._matrix = _MatrixMaker(zeros[0] if len(zeros) == 1 else zeros)
 
     def points(self, rows: Sequence[Any]) -> Points:
-        """Gather rows from `one` or `many` into a matrix, with their ids and times."""
+        """Gather rows from `one` or `many` into a matrix, with all that goes with them."""
         numbers = list(map(self._features, rows)) if self._features else rows
         ids = times = None
         if self._id:
@@ -68,7 +79,8 @@ class TypedJson:
             ids = [None] * len(rows)
         if self._time:
             times = list(map(self._time, rows))
-        return Points(self._matrix(numbers), ids, times)
+        described = list(zip(*(map(get, rows) for get in self._described), strict=True))
+        return Points(self._matrix(numbers), ids, times, described if self._described else None)
 
 
 class _MatrixMaker:
@@ -125,7 +137,7 @@ def _record(wanted: list[tuple[Path, Any]]) -> tuple[type, dict[Path, str]]:
     for path, kind in wanted:
         branches.setdefault(path[0], []).append((path[1:], kind))
     is_array = set(branches) == set(range(len(branches)))  # its first few values, as in GeoJSON
-    fields: list[tuple[str, Any]] = []
+    fields: list[Any] = []
     keys: dict[str, str] = {}
     attributes: dict[Path, str] = {}
     for key in sorted(branches) if is_array else branches:
@@ -134,8 +146,9 @@ def _record(wanted: list[tuple[Path, Any]]) -> tuple[type, dict[Path, str]]:
         if not (is_array or isinstance(key, str)) or (ends_here and len(below) > 1):
             raise ValueError("a path skips part of an array, or two paths overlap")
         kind, inner = (below[0][1], {(): ""}) if ends_here else _record(below)
-        fields.append((name, kind))
+        fields.append((name, kind, None) if kind is Any and not is_array else (name, kind))
         keys[name] = str(key)
         attributes |= {(key, *rest): f"{name}.{tail}".rstrip(".") for rest, tail in inner.items()}
+    fields.sort(key=len)  # those that may be missing come last
     record = msgspec.defstruct("Record", fields, rename=keys, array_like=is_array, gc=False)
     return record, attributes

@@ -15,7 +15,7 @@ from rich.text import Text
 from streamgasd.observability.logs import printable
 
 SHOWN_EVENTS = 6
-SHOWN_COORDINATES = 4
+WIDTH_FOR_SAMPLES = 110
 BAR_WIDTH = 10
 COLOURS = ("blue", "yellow", "green", "magenta", "cyan", "red")
 EVENT_COLOURS = {"born": "green", "died": "red", "split": "yellow", "merged": "blue"}
@@ -69,45 +69,34 @@ def _summary(update: dict[str, Any]) -> Text:
 
 
 def _table(clusters: list[dict[str, Any]], width: int) -> Table:
-    strings = "representative" in clusters[0]
+    # A sample would only repeat a log line's label.
+    has_samples = any(each.get("samples") and "centroid" in each for each in clusters)
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), width=min(width, 140))
     for heading in ("id", "share", "", "radius", "nodes"):
         table.add_column(heading, justify="right" if heading else "left", no_wrap=True)
-    table.add_column("representative" if strings else "centroid", no_wrap=True, ratio=4)
-    if not strings:
-        table.add_column("stands out by", no_wrap=True, ratio=3)
+    table.add_column("label", no_wrap=True, ratio=1)
+    if has_samples := has_samples and width >= WIDTH_FOR_SAMPLES:
+        table.add_column("sample", no_wrap=True, ratio=1)
     for cluster in clusters:
         colour = COLOURS[cluster["id"] % len(COLOURS)]
         bar = "━" * math.ceil(BAR_WIDTH * cluster["share"] / (clusters[0]["share"] or 1))
-        words = [cluster["representative"]] if strings else [_centroid(cluster), _traits(cluster)]
+        samples = cluster.get("samples", [])[:has_samples]
         table.add_row(
             Text(str(cluster["id"]), style=f"bold {colour}"),
             f"{cluster['share']:.1%}",
             Text(bar, style=colour),
             f"{cluster['radius']:.3g}",
             f"{cluster['nodes']:,}",
-            *(Text(printable(text)) for text in words),
+            _title(cluster),
+            *(Text(printable(text), style="dim") for text in samples),
         )
     return table
 
 
-def _centroid(cluster: dict[str, Any]) -> str:
-    centroid = cluster.get("centroid", [])
-    shown = ", ".join(_number(value, cluster["radius"]) for value in centroid[:SHOWN_COORDINATES])
-    return shown + (", …" if len(centroid) > SHOWN_COORDINATES else "")
-
-
-def _traits(cluster: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{trait['feature']} {'high' if trait['value'] > trait['overall'] else 'low'}"
-        for trait in cluster.get("distinctive", [])
-    )
-
-
-def _number(value: float, resolution: float) -> str:
-    """Four digits, or as many as tell apart values that differ by `resolution`."""
-    needed = math.ceil(math.log10(abs(value) / resolution)) + 1 if value and resolution else 0
-    return f"{float(f'{value:.{min(12, max(4, needed))}g}'):.12g}"
+def _title(cluster: dict[str, Any]) -> Text:
+    name = f"{printable(cluster['name'])}: " if cluster.get("name") else ""
+    label = cluster.get("label", cluster.get("representative", ""))
+    return Text.assemble((name, "bold"), printable(label))
 
 
 def _event_line(event: dict[str, Any], time: str) -> Text:
@@ -115,10 +104,15 @@ def _event_line(event: dict[str, Any], time: str) -> Text:
     stories = {"born": after, "died": before, "moved": f"{after} by {event.get('distance', 0):.3g}"}
     if event.get("returned"):
         stories["born"] += " again"
+    subject = (event["to"] or event["from"])[:1] if event["type"] != "split" else event["from"]
+    titles = [_title(each) for each in event.get("clusters", []) if each["id"] in subject]
     return Text.assemble(
         (f"{_local(time):%H:%M:%S}  ", "dim"),
         (f"{printable(event['type']):<8}", EVENT_COLOURS.get(event["type"], "")),
         printable(stories.get(event["type"], f"{before} into {after}")),
+        *(Text("  ") + title for title in titles),
+        no_wrap=True,
+        overflow="ellipsis",
     )
 
 

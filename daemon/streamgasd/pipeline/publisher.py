@@ -104,7 +104,7 @@ class Publisher:
         update = self._cluster(views)
         messages = self._announce(update)
         self._unsent = PublishedGraph(update.graph, covered)
-        width = 0 if point_kind(model.metric).is_text else update.graph.nodes.shape[1]
+        width = 0 if point_kind(model.metric).has_string_nodes else update.graph.nodes.shape[1]
         self._limiter.refill((update.points_seen - self._points_seen) * width * _BYTES_PER_VALUE)
         self._points_seen = update.points_seen
         new_ids = any(event["type"] != "moved" for event in update.events)

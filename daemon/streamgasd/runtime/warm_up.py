@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgas import Learner, ModelSettings, Snapshot, Tracker, point_kind
+from streamgas import Learner, ModelSettings, Snapshot, Tracker, load_embedder, point_kind
 from streamgasd.decoding.layout import Layout
 from streamgasd.decoding.uniform import UniformJson
 from streamgasd.settings import Settings
@@ -24,9 +24,11 @@ def warm_up(settings: Settings) -> None:
     clusters = settings.model.n_clusters and min(settings.model.n_clusters, _NODES)
     model = replace(settings.model, max_nodes=_NODES, n_clusters=clusters)
     width = 1 if kind.is_text else len(kind.columns) or source.dimensions
-    dtype = np.float32 if source.format == "float32" else np.float64
+    if kind.is_embedded:
+        width = load_embedder(model.embedding_model).width
+    dtype = np.float32 if source.format == "float32" or kind.is_embedded else np.float64
     for each in (width,) if width else _UNKNOWN_WIDTHS:
-        _rehearse(model, _batches(each, dtype, kind.is_text), settings.shards)
+        _rehearse(model, _batches(each, dtype, kind.has_string_nodes), settings.shards)
     if source.format == "json":
         UniformJson(Layout(1)).read([b"[0]"])
 

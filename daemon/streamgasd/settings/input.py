@@ -11,12 +11,13 @@ from pydantic import (
     Field,
     PlainValidator,
     SecretStr,
+    ValidationInfo,
     WithJsonSchema,
     field_validator,
     model_validator,
 )
 
-from streamgas import MAX_WIDTH, ModelSettings, point_kind
+from streamgas import MAX_DESCRIBED, MAX_WIDTH, ModelSettings, point_kind
 from streamgasd.settings.section import Names, ReadableFile, Section, problems
 
 
@@ -96,20 +97,25 @@ class InputSettings(Section):
     time: str | None = Field(
         None, min_length=1, description="The field with a point's time. Else the message's."
     )
+    describe: Names | None = Field(
+        None, description="Fields that are not clustered on, but summarised for each cluster."
+    )
     schema_registry: RegistrySettings | None = Field(
         None, description="Where the avro format finds its schemas."
     )
 
-    @field_validator("features")
+    @field_validator("features", "describe")
     @classmethod
-    def _names_each_field_once(cls, features: tuple[str, ...]) -> tuple[str, ...]:
-        if not features or not all(features):
+    def _names_each_field_once(
+        cls, names: tuple[str, ...], info: ValidationInfo
+    ) -> tuple[str, ...]:
+        if not names or not all(names):
             raise ValueError("must name at least one field, and no empty one, or be left out")
-        if len(set(features)) < len(features):
+        if len(set(names)) < len(names):
             raise ValueError("names a field twice")
-        if len(features) > MAX_WIDTH:
-            raise ValueError(f"may name at most {MAX_WIDTH} fields")
-        return features
+        if len(names) > (most := MAX_WIDTH if info.field_name == "features" else MAX_DESCRIBED):
+            raise ValueError(f"may name at most {most} fields")
+        return names
 
     @model_validator(mode="after")
     def _suits_its_format(self) -> Self:
@@ -128,10 +134,16 @@ class InputSettings(Section):
             named = len(self.features)
             if named > self.dimensions or (self.format == "float32" and named < self.dimensions):
                 yield "features", f"names {named} fields, but dimensions is {self.dimensions}."
-        fieldless = {"float32": ("id", "time"), "text": ("features", "id", "time")}
+        extras = ("id", "time", "describe")
+        fieldless = {"float32": extras, "text": ("features", *extras)}
         for key in fieldless.get(self.format, ()):
             if getattr(self, key) is not None:
                 yield key, f"does not apply to format: {self.format}, which has no fields."
+
+    @property
+    def extra_fields(self) -> tuple[str, ...]:
+        """The fields that are read from a point but not clustered on."""
+        return tuple(filter(None, (self.id, self.time, *(self.describe or ()))))
 
     def problems_with(self, model: ModelSettings) -> Iterator[tuple[str, str]]:
         """Yield the settings that the model's metric cannot work with, and why."""
@@ -145,7 +157,7 @@ class InputSettings(Section):
             if named > 1:
                 yield "features", f"must name one string field under {metric}."
         elif self.format == "text":
-            yield "format", "text needs model.metric: edit."
+            yield "format", "text needs model.metric: edit or semantic."
         elif width := len(kind.columns):
             if named > width:
                 yield "features", f"must be {' and '.join(kind.columns)} under {metric}."

@@ -1,11 +1,14 @@
 """The `model` section: the engine's own settings, which it describes and checks itself."""
 
+import os
 from dataclasses import fields
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, WithJsonSchema
+from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
-from streamgas import ModelSettings, SettingsError
+from streamgas import EmbeddingModelError, ModelSettings, SettingsError, point_kind
+from streamgas.embedding.files import check_extra
 from streamgasd.scalars import plain_value
 from streamgasd.settings.section import problems
 from streamgasd.suggest import advice
@@ -14,15 +17,23 @@ _NAMES = [setting.name for setting in fields(ModelSettings)]
 _KEYS = [*_NAMES, "initial"]
 
 
-def _model_settings(given: Any) -> ModelSettings:
+def _model_settings(given: Any, info: ValidationInfo) -> ModelSettings:
     if isinstance(given, ModelSettings):
         return given
     if not isinstance(given, dict):
         raise ValueError("must be a section of `key: value` lines")
     found = [(key, f"is not a setting. {advice(key, _KEYS)}") for key in given if key not in _KEYS]
     values = {key: plain_value(given[key]) for key in _NAMES if given.get(key) is not None}
+    if isinstance(name := given.get("embedding_model"), str) and name:
+        folder = (info.context or {}).get("folder", Path()) / name
+        is_folder = os.path.isdir(folder) or name.startswith(".")
+        values["embedding_model"] = os.path.abspath(folder) if is_folder else name
     try:
         settings = ModelSettings(**values)
+        if point_kind(settings.metric).is_embedded:
+            check_extra(settings.embedding_model)
+    except EmbeddingModelError as error:
+        found.append(("metric", f"semantic cannot run. {error}"))
     except SettingsError as error:
         found += error.problems
     if found:

@@ -110,9 +110,12 @@ def restore_learner(checkpoint: Checkpoint, model: ModelSettings, shard: int) ->
     with damage_in(f"shard {shard}"):
         learner = Replay().learner(checkpoint.parts) or Learner(model)
     try:
-        return _adapted(learner, model)
+        learner = _adapted(learner, model)
+        learner.space.verify()
     except ModelFileError as error:
-        raise _mismatch(f"The checkpoint does not suit model.metric: {error}.") from None
+        setting = "metric" if learner.settings.metric != model.metric else "embedding_model"
+        raise _mismatch(f"The checkpoint does not suit model.{setting}: {error}.") from None
+    return learner
 
 
 def restore_tracker(checkpoint: Checkpoint, model: ModelSettings) -> Tracker:
@@ -133,7 +136,7 @@ def check_width(learner: Learner, width: int | None) -> None:
 
     Only `model.initial` can bring a gas that has never met these messages.
     """
-    if learner.width not in (None, width):
+    if learner.width not in (None, width) and not learner.space.kind.is_embedded:
         raise _mismatch(
             f"The model from model.initial has {learner.width} features, and the messages {width}."
         )

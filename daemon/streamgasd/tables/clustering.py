@@ -1,31 +1,21 @@
 """Learning a table, and then labelling its rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from streamgas import ClusterGraph, Learner, ModelSettings
+from streamgas import ClusterGraph, Learner
 from streamgasd.decoding.times import to_seconds
 from streamgasd.tables import cells
-from streamgasd.tables.features import Features
 from streamgasd.tables.output import CsvWriter
+from streamgasd.tables.points import Part, Report, TablePoints
 from streamgasd.tables.prefetch import prefetch
-from streamgasd.tables.shuffle import shuffled
-from streamgasd.tables.table import Table
-
-Report = Callable[[float], None]
+from streamgasd.tables.shuffle import Chunk, shuffled
 
 _LEARNED_AT_ONCE = 1 << 16
-
-
-class _Part(NamedTuple):
-    batch: pa.RecordBatch
-    usable: np.ndarray  # per row
-    points: np.ndarray  # of the usable rows
 
 
 @dataclass
@@ -38,39 +28,38 @@ class RowCounts:
 
 
 class TableClustering:
-    """Learns the `features` of a `table` under the model's `settings`, and labels its rows."""
+    """Learns a table's `points`, and labels its rows."""
 
-    def __init__(self, table: Table, features: Features, settings: ModelSettings) -> None:
-        self._table = table
-        self._features = features
-        self._settings = settings
-        self._totals_row = not features.is_text and table.ends_with_totals()
+    def __init__(self, points: TablePoints) -> None:
+        self._points, self._table, self._settings = points, points.table, points.settings
 
     def learn(self, time_key: str | None, report: Report) -> Learner:
         """Learn the usable rows: shuffled, unless the model forgets and so their order matters.
 
         `time_key` is the column of times, if any. `report` receives the share done.
         """
-        learner, total = Learner(self._settings), self._table.row_count
-        batches: Iterator[tuple[np.ndarray, Any]]
+        learner, total, source = Learner(self._settings), self._table.row_count, self._points
+        batches: Iterator[tuple[Chunk, Any]]
         if self._settings.half_life == "never":
-            chunks = (
-                part.points for part in prefetch(self._parts(lambda share: report(share / 2)))
-            )
+            parts = prefetch(source.parts(lambda share: report(share / 2)))
+            chunks = (Chunk(part.points, source.annotations(part)) for part in parts)
             batches = (
-                (bucket, None) for bucket in shuffled(chunks, total, self._settings.random_state)
+                (each, None) for each in shuffled(chunks, total, self._settings.random_state)
             )
         else:
-            parts = self._parts(lambda share: None)
-            batches = ((part.points, self._times(part, time_key)) for part in parts)
+            batches = (
+                (Chunk(part.points, source.annotations(part)), self._times(part, time_key))
+                for part in source.parts()
+            )
         done_before = 0.5 if self._settings.half_life == "never" else 0
-        for points, times in prefetch(batches):
-            for start in range(0, len(points), _LEARNED_AT_ONCE):
+        for chunk, times in prefetch(batches):
+            for start in range(0, len(chunk.points), _LEARNED_AT_ONCE):
                 rows = slice(start, start + _LEARNED_AT_ONCE)
-                learner.learn(points[rows], None if times is None else times[rows])
+                points, annotations = chunk.take(rows)
+                learner.learn(points, None if times is None else times[rows], None, annotations)
                 report(done_before + (1 - done_before) * learner.points_seen / total)
         if not learner.points_seen:
-            part = next(self._parts(lambda share: None))
+            part = next(source.parts())
             problem = f"no row has a usable value for every feature. {self._explain(part, 0)}"
             raise self._table.source.error(problem)
         return learner
@@ -82,7 +71,7 @@ class TableClustering:
         """
         counts, rows_before = RowCounts(), 0
         for part, found in prefetch(
-            (part, graph.label(part.points)[0]) for part in self._parts(report)
+            (part, graph.label(part.points)[0]) for part in self._points.parts(report)
         ):
             clusters = np.zeros(len(part.usable), np.int64)
             clusters[part.usable] = found
@@ -94,21 +83,7 @@ class TableClustering:
             rows_before += len(clusters)
         return counts
 
-    def _parts(self, report: Report) -> Iterator[_Part]:
-        rows = 0
-        for batch in self._table.batches():
-            points = self._features.points(batch)
-            if self._features.is_text:
-                usable = np.array([bool(text.strip()) for text in points])
-            else:
-                usable = ~Learner.unusable(points, self._settings)
-            rows += batch.num_rows
-            if self._totals_row and rows == self._table.row_count:
-                usable[-1] = False
-            yield _Part(batch, usable, points if usable.all() else points[usable])
-            report(rows / self._table.row_count)
-
-    def _times(self, part: _Part, key: str | None) -> np.ndarray | None:
+    def _times(self, part: Part, key: str | None) -> np.ndarray | None:
         if key is None:
             return None
         written = cells.column(part.batch, key).filter(part.usable).to_pylist()
@@ -118,13 +93,13 @@ class TableClustering:
             raise self._table.source.error(f"{cell!r} in {key} is no ISO 8601 or epoch time.")
         return times
 
-    def _explain(self, part: _Part, rows_before: int) -> str:
+    def _explain(self, part: Part, rows_before: int) -> str:
         """Say what is wrong with a part's first unusable row."""
         row = int(part.usable.argmin())
         place = rows_before + row + 1
-        if self._totals_row and place == self._table.row_count:
+        if self._points.has_totals_row and place == self._table.row_count:
             return f"Row {place:,} holds totals."
-        for key, style in self._features.styles.items():
+        for key, style in self._points.features.styles.items():
             cell = cells.column(part.batch, key)[row : row + 1]
             if style is None or not np.isfinite(style.read(cell)).all():
                 return f"In row {place:,}, {key} is {cell[0].as_py()[:40]!r}."

@@ -65,15 +65,18 @@ class Features:
         return [f"Features: {listing(chosen)}", *others]
 
 
-def choose_features(table: Table, wanted: Sequence[str] | None, metric: str) -> Features:
+def choose_features(
+    table: Table, wanted: Sequence[str] | None, metric: str, described: Sequence[str] = ()
+) -> Features:
     """Return the `wanted` columns, or else those that look like what `metric` compares.
 
-    Raises `UsageError` if they do not make a point.
+    Those in `described` have another use. Raises `UsageError` if the features make no point.
     """
     keys = [table.require(name) for name in wanted or ()]
     if len(set(keys)) < len(keys):
         raise table.source.error("the features name a column twice.")
     columns, kind = profile_columns(table), point_kind(metric)
+    columns = {key: each for key, each in columns.items() if keys or key not in described}
     if kind.is_text:
         return _choose_text(table, keys, columns, metric)
     left_out: dict[str, str] = {}
@@ -89,7 +92,8 @@ def choose_features(table: Table, wanted: Sequence[str] | None, metric: str) -> 
     if not width:
         raise table.source.error(
             "\n".join(["no column holds measurements.", *features.describe()[1:]])
-            + "\nName some with --features, check --delimiter, or give --metric edit for text."
+            + "\nName some with --features, check --delimiter, or give --metric edit for log lines "
+            "or --metric semantic for sentences."
         )
     if width > MAX_WIDTH:
         raise table.source.error(f"a point may have {MAX_WIDTH:,} numbers, not {width:,}.")

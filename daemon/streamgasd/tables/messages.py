@@ -81,7 +81,7 @@ def _json_encoder(table: Table, settings: Settings, is_text: bool) -> Encoder:
         key: None if is_text or column.zero_padded or column.doubtful_cell else column.style
         for key, column in columns.items()
     }
-    picks_columns = wanted.id or wanted.time or any(map(table.find, wanted.features or ()))
+    picks_columns = wanted.extra_fields or any(map(table.find, wanted.features or ()))
     needs_names = table.named or is_text or picks_columns
     if not needs_names and all(column.style for column in columns.values()):
         styles = {key: style_of(table, key, column) for key, column in columns.items()}
@@ -95,7 +95,7 @@ def _json_encoder(table: Table, settings: Settings, is_text: bool) -> Encoder:
             key = table.require(name)
             names[key] = name
             styles[key] = None if is_text else style_of(table, key, columns[key])
-    for name in filter(None, (wanted.id, wanted.time)):
+    for name in wanted.extra_fields:
         names[table.require(name)] = name
     if not is_text and not wanted.features:
         styles |= {k: style_of(table, k, each) for k, each in columns.items() if each.doubtful_cell}

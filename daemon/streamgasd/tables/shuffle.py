@@ -3,17 +3,39 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamgasd.tables.spool import Spool
 
 RUN_BYTES = 32 << 20
+_ANNOTATION_BYTES = 512
+
+
+class Chunk(NamedTuple):
+    """Points, and an array of objects with their annotations, if they have any."""
+
+    points: np.ndarray
+    annotations: Any = None
+
+    def take(self, rows: Any) -> "Chunk":
+        """Return these rows, which are a slice or indices."""
+        if isinstance(rows, slice):
+            return Chunk._make(None if each is None else each[rows] for each in self)
+        return Chunk._make(None if each is None else each.take(rows, axis=0) for each in self)
+
+    def size(self) -> int:
+        """Return about how many bytes it holds."""
+        size = self.points.nbytes + (
+            sum(map(len, self.points)) if self.points.dtype == object else 0
+        )
+        return size + (0 if self.annotations is None else len(self.points) * _ANNOTATION_BYTES)
 
 
 def shuffled(
-    chunks: Iterable[np.ndarray], most_points: int, seed: int, run_bytes: int = RUN_BYTES
-) -> Iterator[np.ndarray]:
+    chunks: Iterable[Chunk], most_points: int, seed: int, run_bytes: int = RUN_BYTES
+) -> Iterator[Chunk]:
     """Yield the chunks' points in random order, holding a few times `run_bytes` at once.
 
     `most_points` is an upper bound on their number. Each run of input is shuffled and spread over
@@ -24,28 +46,34 @@ def shuffled(
     buckets = 0
     with closing(Spool()) as spool:
         for run, is_last in _runs(chunks, run_bytes):
+            order = random.permutation(len(run.points))
             if is_last and not buckets:
-                yield run[_canonical_order(run)[random.permutation(len(run))]]
+                yield run.take(_canonical_order(run.points)[order])
                 return
-            buckets = buckets or math.ceil(most_points / len(run))
-            for rows in np.array_split(random.permutation(len(run)), buckets):
-                spool.append(run.take(rows, axis=0))
+            buckets = buckets or math.ceil(most_points / len(order))
+            for rows in np.array_split(order, buckets):
+                spool.append(run.take(rows))
         for bucket in range(buckets):
-            points = np.concatenate([spool[index] for index in range(bucket, len(spool), buckets)])
-            yield points.take(random.permutation(len(points)), axis=0)
+            whole = _joined([spool[index] for index in range(bucket, len(spool), buckets)])
+            yield whole.take(random.permutation(len(whole.points)))
 
 
-def _runs(chunks: Iterable[np.ndarray], run_bytes: int) -> Iterator[tuple[np.ndarray, bool]]:
-    held: list[np.ndarray] = []
+def _runs(chunks: Iterable[Chunk], run_bytes: int) -> Iterator[tuple[Chunk, bool]]:
+    held: list[Chunk] = []
     size = 0
-    for chunk in filter(len, chunks):
+    for chunk in (chunk for chunk in chunks if len(chunk.points)):
         if size >= run_bytes:
-            run, held, size = np.concatenate(held), [], 0
+            run, held, size = _joined(held), [], 0
             yield run, False
         held.append(chunk)
-        size += chunk.nbytes + (sum(map(len, chunk)) if chunk.dtype == object else 0)
+        size += chunk.size()
     if held:
-        yield np.concatenate(held), True
+        yield _joined(held), True
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    columns = zip(*chunks, strict=True)
+    return Chunk._make(None if each[0] is None else np.concatenate(each) for each in columns)
 
 
 def _canonical_order(points: np.ndarray) -> np.ndarray:
@@ -54,7 +82,7 @@ def _canonical_order(points: np.ndarray) -> np.ndarray:
         return np.argsort(points)
     hashes = np.zeros(len(points), np.uint64)
     for column in points.T:
-        bits = (column + 0.0).view(np.uint64)
+        bits = (column + np.float64(0)).view(np.uint64)
         hashes += _mix(bits + _mix(bits).sum())
     return np.argsort(hashes)
 

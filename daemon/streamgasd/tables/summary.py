@@ -1,13 +1,13 @@
 """What `streamgas cluster` says about the clusters that it found."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from streamgas import Cluster, Update
 from streamgasd.tables.clustering import RowCounts
 
 _MAX_CLUSTERS = 20
-_MAX_COORDINATES = 4
+_LONGEST_VALUE = 40
+_COMMON = 0.25  # of a cluster's rows
 
 
 def summarise(update: Update, counts: RowCounts) -> Iterator[str]:
@@ -23,11 +23,10 @@ def summarise(update: Update, counts: RowCounts) -> Iterator[str]:
             f"cluster. {counts.first_unlabelled}"
         )
     if clusters:
-        yield f"{'cluster':>7} {'rows':>11} {'share':>6}  typical"
+        yield f"{'cluster':>7} {'rows':>11} {'share':>6}  label"
     for cluster in clusters[:_MAX_CLUSTERS]:
         count = counts.by_cluster[cluster["id"]]
-        typical = _typical(cluster, update.graph.features or [])
-        yield f"{cluster['id']:>7} {count:>11,} {count / labelled:>6.1%}  {typical}"
+        yield f"{cluster['id']:>7} {count:>11,} {count / labelled:>6.1%}  {_description(cluster)}"
     if len(clusters) > _MAX_CLUSTERS:
         yield f"and {len(clusters) - _MAX_CLUSTERS:,} more."
 
@@ -36,10 +35,12 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _typical(cluster: Cluster, names: Any) -> str:
-    if "representative" in cluster:
-        return cluster["representative"][:100]
-    values = list(zip(names, cluster["centroid"], strict=True))
-    if len(values) > _MAX_COORDINATES:
-        values = [(each["feature"], each["value"]) for each in cluster["distinctive"]] or values
-    return ", ".join(f"{name} {value:.5g}" for name, value in values[:_MAX_COORDINATES])
+def _description(cluster: Cluster) -> str:
+    """The label, and the value of each described column that many of the rows share."""
+    tops = {name: top[0] for name, top in cluster.get("top", {}).items() if top}
+    common = [
+        f"{name} {str(top['value'])[:_LONGEST_VALUE]} {top['share']:.0%}"
+        for name, top in tops.items()
+        if top["share"] >= _COMMON
+    ]
+    return cluster["label"] + (f"  ({', '.join(common)})" if common else "")

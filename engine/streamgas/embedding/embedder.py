@@ -5,16 +5,14 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from streamgas.embedding.files import ModelFiles, last_changes, locate
+from streamgas.embedding.files import ModelFiles, check_extra, last_changes, locate
 from streamgas.errors import EmbeddingModelError
 
-_PACKAGES = ("huggingface_hub", "onnx", "onnxruntime", "tokenizers")
 _REMEMBERED_BYTES = 32 << 20
 _TEXTS_AT_ONCE = 4096
 _loading = threading.Lock()
@@ -61,12 +59,6 @@ class Embedder:
         return np.frombuffer(b"".join(map(found.__getitem__, keys)), "f4").reshape(len(keys), -1)
 
 
-def check_extra(name: str) -> None:
-    """Raise `EmbeddingModelError` unless the packages that run the model `name` are installed."""
-    if not all(map(find_spec, _PACKAGES)):
-        raise EmbeddingModelError(name, "it needs an extra: pip install 'streamgas[text]'")
-
-
 def load_embedder(name: str) -> Embedder:
     """Return the embedder in a folder, or of a model on the Hugging Face hub.
 
@@ -79,7 +71,7 @@ def load_embedder(name: str) -> Embedder:
             return _loaded(folder, last_changes(folder))
         except EmbeddingModelError:
             raise
-        except Exception as error:  # protobuf's and the runtime's have no narrower base
+        except Exception as error:  # the runtime's have no narrower base
             raise EmbeddingModelError(name, str(error).strip().rstrip(".")) from error
 
 

@@ -5,12 +5,16 @@ The layout is that of sentence-transformers and of Hugging Face's ONNX exports.
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamgas.errors import EmbeddingModelError
 
+_PACKAGES = ("huggingface_hub", "onnx", "onnxruntime", "tokenizers")
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER, _POOLING, _MODULES = "tokenizer.json", "1_Pooling/config.json", "modules.json"
 _LENGTHS = {
@@ -62,6 +66,12 @@ class ModelFiles(NamedTuple):
         return digest.hexdigest()[:16]
 
 
+def check_extra(name: str) -> None:
+    """Raise `EmbeddingModelError` unless the packages that run the model `name` are installed."""
+    if not all(map(find_spec, _PACKAGES)):
+        raise EmbeddingModelError(name, "it needs an extra: pip install 'streamgas[text]'")
+
+
 def locate(name: str) -> Path:
     """Return the folder that `name` is, or else download the hub's model of that name."""
     folder = Path(name).expanduser()
@@ -76,6 +86,15 @@ def last_changes(folder: Path) -> tuple[tuple[int, int], ...]:
     """Return the size and time of each file, by which a model that was replaced is noticed."""
     stats = [(folder / name).stat() for name in _FILES if (folder / name).is_file()]
     return tuple((stat.st_size, stat.st_mtime_ns) for stat in stats)
+
+
+@contextmanager
+def reading_file(name: str) -> Iterator[None]:
+    """Name the file in any failure to read it."""
+    try:
+        yield
+    except Exception as error:  # protobuf's and the runtime's have no narrower base
+        raise ValueError(f"its {name} cannot be read: {error}") from error
 
 
 @cache
@@ -96,10 +115,12 @@ def _download(name: str) -> Path:
 
 
 def _json(folder: Path, name: str) -> Any:
-    try:
-        return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
-    except ValueError:
-        raise ValueError(f"its {name} is not JSON") from None
+    kind = list if name == _MODULES else dict
+    with reading_file(name):
+        found = json.loads((folder / name).read_bytes()) if (folder / name).is_file() else kind()
+        if not isinstance(found, kind):
+            raise ValueError(f"it holds no {kind.__name__}")
+    return found
 
 
 def _pooling(folder: Path) -> str:

@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
-from streamgas.embedding.files import ModelFiles
+from streamgas.embedding.files import ModelFiles, reading_file
 from streamgas.embedding.quantising import quantise
 
 _TOKENS_PER_RUN = 384  # enough to reuse the weights, and few enough to stay in the cache
@@ -36,11 +36,13 @@ class Network:
     """The model in `files`, ready to run. Threads may share it."""
 
     def __init__(self, files: ModelFiles) -> None:
-        tokenizer = Tokenizer.from_file(files.tokenizer)
-        tokenizer.padding, tokenizer.truncation = None, Truncation(files.max_tokens)
-        self._tokenizer = tokenizer.compile()
+        with reading_file(files.tokenizer.name):
+            tokenizer = Tokenizer.from_file(files.tokenizer)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(files.max_tokens)
+            self._tokenizer = tokenizer.compile()
+        with reading_file(files.network.name):
+            self._session = _session(files)
         self._longest = files.max_tokens * _CHARACTERS_PER_TOKEN
-        self._session = _session(files)
         self._inputs = [each.name for each in self._session.get_inputs()]
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = _POOLED if _POOLED in outputs else outputs[0]
@@ -88,7 +90,7 @@ class Network:
 def _session(files: ModelFiles) -> onnxruntime.InferenceSession:
     model = onnx.load(files.network, load_external_data=False)
     if any(tensor.external_data for tensor in model.graph.initializer):
-        raise ValueError("its weights lie outside its ONNX file")
+        raise ValueError("the weights lie in another file")
     quantise(model)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # whole runs in parallel waste less than parts of one

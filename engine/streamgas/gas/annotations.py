@@ -20,10 +20,10 @@ _LONGEST_TEXT, _CHARACTERS_PER_POINT = 256, 1024
 _MEMORY_PER_ANNOTATION = 2**14  # bytes of `max_memory`, of which a long one fills a tenth
 
 
-def bounded(given: Any) -> Annotation | None:
+def annotation(given: Any) -> Annotation | None:
     """Return a text, or a mapping of fields, as it is kept: in JSON's types and of bounded size.
 
-    >>> bounded({"tags": ["a", "b"], "tip": float("nan"), "seats": np.int8(2)})
+    >>> annotation({"tags": ["a", "b"], "tip": float("nan"), "seats": np.int8(2)})
     {'tags': "['a', 'b']", 'seats': 2}
     """
     fields = _fields(given)
@@ -114,8 +114,8 @@ class Annotations:
         """
         positions = self._positions(kept_at)
         for position in positions[positions >= first].tolist():
-            if annotation := bounded(given[first_row + position - first]):
-                self._by_position[position] = annotation
+            if kept := annotation(given[first_row + position - first]):
+                self._by_position[position] = kept
         if len(self._by_position) > 2 * len(positions):
             self._by_position = dict(self.live(kept_at))
 
@@ -127,7 +127,7 @@ class Annotations:
 
     def restore(self, live: Sequence[Sequence[Any]]) -> None:
         """Take what `live` returned."""
-        self._by_position = {int(position): dict(annotation) for position, annotation in live}
+        self._by_position = {int(position): dict(each) for position, each in live}
 
     def attached(self, sample: Sample, kept_at: np.ndarray, seen: int) -> Sample:
         """Return the gas's sample after `seen` points, with its annotations filled in."""

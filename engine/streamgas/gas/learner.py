@@ -9,7 +9,7 @@ import numpy as np
 
 from streamgas.errors import ModelFileError
 from streamgas.gas import clock, migration
-from streamgas.gas.annotations import ONE_FOR_EACH, Annotations, bounded, with_texts
+from streamgas.gas.annotations import ONE_FOR_EACH, Annotations, annotation, with_texts
 from streamgas.gas.base import REVIEW_EVERY, Gas
 from streamgas.gas.snapshot import Snapshot
 from streamgas.gas.strings import StringGas
@@ -213,7 +213,7 @@ class Learner:
         self._waiting_annotations[rows] = (
             [None] * (stop - start)
             if annotations is None
-            else [bounded(annotations[i]) for i in range(start, stop)]
+            else [annotation(annotations[i]) for i in range(start, stop)]
         )
         self._count_waiting(rows.stop)
 

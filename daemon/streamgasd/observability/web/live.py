@@ -72,7 +72,7 @@ class LiveView:
 
     def _gas(self, graph: "ClusterGraph") -> dict[str, Any]:
         x, y, axes = self._projection.place(graph)
-        strings = graph.nodes if point_kind(graph.metric).is_text else None
+        strings = graph.nodes if point_kind(graph.metric).has_string_nodes else None
         arrays = {
             "x": x,
             "y": y,
@@ -99,6 +99,7 @@ def _row(cluster: dict[str, Any], slots: dict[int, int]) -> dict[str, Any]:
         "slot": slots.get(cluster["id"]),
         "centroid": centroid[:SHOWN_COORDINATES],
         "width": len(centroid),
+        "samples": cluster.get("samples", [])[:1],
         "representative": cluster.get("representative", "")[:SHOWN_CHARACTERS],
         # As text, because JavaScript would round a 64-bit id.
         "examples": [str(example)[:SHOWN_CHARACTERS] for example in cluster.get("examples", [])],

@@ -44,8 +44,8 @@ class Projection:
     def place(self, graph: "ClusterGraph") -> tuple[np.ndarray, np.ndarray, list[Axis]]:
         """Return the nodes' x and y, and the two axes. The graph has at least one node."""
         kind = point_kind(graph.metric)
-        if kind.is_text or np.shape(graph.nodes)[1] > 2:
-            places = self._lay_out(graph, kind.is_text)
+        if kind.has_string_nodes or np.shape(graph.nodes)[1] > 2:
+            places = self._lay_out(graph, kind.has_string_nodes)
             return places.real, places.imag, [Axis("", "none")] * 2
         columns = np.asarray(graph.nodes, dtype=float).T
         if "longitude" in kind.columns:

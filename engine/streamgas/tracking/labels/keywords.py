@@ -48,17 +48,20 @@ class Keywords:
         inside = texts / sizes[group]
         outside = (np.bincount(term, inside)[term] - inside) / max(np.count_nonzero(sizes) - 1, 1)
         contrast = np.maximum(np.log((inside + _RARE) / (outside + _RARE)), _RARE)
-        scores = (texts - 0.9) / sizes[group] * contrast * self._worth[term]  # once may be chance
+        plain = (texts - 0.9) / sizes[group] * contrast * self._worth[term]  # once may be chance
         width, numbers = len(self._terms), self._numbers
         last = [c * width + numbers[w] for c, each in enumerate(held) for w in each if w in numbers]
-        scores[np.isin(group.astype(np.int64) * width + term, last)] *= _HELD
+        scores = np.where(np.isin(group.astype(np.int64) * width + term, last), _HELD, 1) * plain
         chosen = []
         for entries, old in zip(best_of_each(group, scores, count, _CANDIDATES), held, strict=True):
             places: dict[str, float] = {}
+            least = _LEAST_SCORE * plain[entries].max(initial=0)
             for entry in entries:
-                if len(places) == _WORDS or scores[entry] < _LEAST_SCORE * scores[entries[0]]:
+                if len(places) == _WORDS or scores[entry] < least:
                     break
                 word = self._terms[term[entry]]
+                if old and word not in old and scores[entry] < _HELD * least:
+                    continue
                 if not any(overlap(word, other) for other in places):
                     places[word] = found.data[entry].imag / texts[entry]
             chosen.append(

@@ -86,7 +86,9 @@ def overlap(term: str, other: str) -> bool:
     """
     short, long = sorted((term, other), key=len)
     if _IS_UNSPACED.match(short):
-        joins = (long.endswith(short[:n]) or long.startswith(short[-n:]) for n in range(1, 6))
+        joins = (
+            long.endswith(short[:n]) or long.startswith(short[-n:]) for n in range(1, len(short))
+        )
         return short in long or any(joins)
     stem = max(len(short) - 2, _FULL_LENGTH)
     return long == f"{short}s" or (len(short) >= stem and long.startswith(short[:stem]))

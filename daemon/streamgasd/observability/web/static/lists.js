@@ -37,6 +37,12 @@ function centre({ width, centroid, radius, representative }, isGeographic) {
   return textCell("", width > centroid.length ? `${shown}, …` : shown);
 }
 
+function label({ name, label = "", samples }) {
+  const cell = textCell("label", name ?? label);
+  cell.title = [name, label, ...samples].filter(Boolean).join("\n");
+  return cell;
+}
+
 function traits({ distinctive = [] }) {
   const name = (feature) => (/^\d+$/.test(feature) ? `[${feature}]` : feature);
   const describe = ({ feature, value, overall }) =>
@@ -55,6 +61,7 @@ export function showClusters({ clusters, features, gas }) {
       "",
       element("td", "", chip(cluster.id)),
       element("td", "", element("span", "share", percent(cluster.share)), bar(cluster, clusters[0].share)),
+      label(cluster),
       centre(cluster, isGeographic),
       element("td", "number", number(cluster.radius) + (isGeographic ? " km" : "")),
       element("td", "number", count(cluster.nodes)),

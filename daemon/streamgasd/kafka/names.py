@@ -1,0 +1,63 @@
+"""NAME.names: the names that people have given to clusters, keyed by the clusters' ids.
+
+`streamgas name` creates the topic and writes it. The daemon reads it if it is there, so one that
+names nothing needs neither the topic nor rights to it.
+"""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+
+from streamgasd.kafka import topics
+from streamgasd.kafka.client import Client, Output, Record, Refused
+from streamgasd.kafka.reading import TailReader
+from streamgasd.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def write_name(client: Client, settings: Settings, cluster: int, text: str) -> None:
+    """Record a cluster's name. An empty one stays in the topic, to undo a checkpoint's."""
+    topic = f"{settings.name}.names"
+    if not client.describe([topic]):
+        topics.create(client, topic, 1, {"cleanup.policy": "compact"})
+    writer = client.writer(None, 1 << 13, idempotent=not settings.state.directory)
+    writer.write([Output(topic, 0, [(str(cluster).encode(), text.encode())])])
+
+
+class Names:
+    """When called, returns the latest name of each cluster of the daemon `name`, by id."""
+
+    def __init__(self, client: Client, name: str) -> None:
+        self._client, self._topic = client, f"{name}.names"
+        self._tail: TailReader | None = None
+        self._topic_id = ""
+        self._names: dict[int, str] = {}
+        self._was_refused = False
+
+    def __call__(self) -> dict[int, str]:
+        try:
+            for record in self._new_records():
+                with suppress(ValueError):  # not written by `streamgas name`
+                    self._names[int(record.key or b"")] = (record.value or b"").decode()
+        except Refused as error:
+            self._close()
+            if not self._was_refused:
+                log.info("Names from `streamgas name` will not be published. %s", error)
+            self._was_refused = True
+        return dict(self._names)
+
+    def _new_records(self) -> Iterable[Record]:
+        topic = self._client.describe([self._topic]).get(self._topic)
+        if topic and self._tail and topic.id == self._topic_id:
+            return self._tail.catch_up()
+        self._close()
+        if topic is None:
+            return ()
+        self._tail, self._topic_id = TailReader(self._client, self._topic), topic.id
+        return self._tail.latest(0, lambda _: False)
+
+    def _close(self) -> None:
+        if self._tail:
+            self._tail.__exit__()
+        self._tail = None

@@ -1,0 +1,84 @@
+"""A table's rows as points: read batch by batch, and embedded only once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+import streamgas
+from streamgas import TEXT, Learner, ModelSettings, point_kind
+from streamgasd.tables import cells
+from streamgasd.tables.features import Features
+from streamgasd.tables.spool import Spool
+from streamgasd.tables.table import Table
+
+Report = Callable[[float], None]
+
+_EMBEDDED_AT_ONCE = 2048  # rows between two reports of progress
+
+
+class Part(NamedTuple):
+    """A batch of rows, and the points of those that have one."""
+
+    batch: pa.RecordBatch
+    usable: np.ndarray  # per row
+    points: np.ndarray  # of the usable rows
+
+
+class TablePoints:
+    """The `features` of a `table`, for a model with these `settings`.
+
+    `described` has the keys of the columns that describe the points. `spool` is empty, and keeps
+    embeddings from one pass to the next.
+    """
+
+    def __init__(
+        self, table: Table, features: Features, described: Sequence[str], settings: ModelSettings,
+        spool: Spool,
+    ) -> None:  # fmt: skip
+        self.table, self.features, self.settings, self._spool = table, features, settings, spool
+        self.has_totals_row = not features.is_text and table.ends_with_totals()
+        self._is_embedded = point_kind(settings.metric).is_embedded
+        self._annotated = {key: key for key in described}
+        if self._is_embedded:
+            self._annotated[TEXT] = next(iter(features.styles))
+
+    def parts(self, report: Report = lambda share: None) -> Iterator[Part]:
+        """Go through the rows in order. `report` receives the share done."""
+        rows, total = 0, self.table.row_count
+        for number, batch in enumerate(self._batches()):
+            points = self.features.points(batch)
+            if self.features.is_text:
+                usable = np.array([bool(text.strip()) for text in points])
+            else:
+                usable = ~Learner.unusable(points, self.settings)
+            rows += batch.num_rows
+            if self.has_totals_row and rows == total:
+                usable[-1] = False
+            points = points if usable.all() else points[usable]
+            yield Part(
+                batch, usable, self._embedded(number, points) if self._is_embedded else points
+            )
+            report(rows / total)
+
+    def annotations(self, part: Part) -> np.ndarray | None:
+        """Return the text and the described cells of each usable row, if there are any."""
+        if not self._annotated:
+            return None
+        columns = (cells.column(part.batch, key) for key in self._annotated.values())
+        rows: Any = zip(*(each.filter(part.usable).to_pylist() for each in columns), strict=True)
+        named = (dict(zip(self._annotated, row, strict=True)) for row in rows)
+        return np.fromiter(map(streamgas.annotation, named), object)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        for batch in self.table.batches():
+            step = _EMBEDDED_AT_ONCE if self._is_embedded else batch.num_rows
+            yield from (batch.slice(start, step) for start in range(0, batch.num_rows, step))
+
+    def _embedded(self, number: int, texts: np.ndarray) -> np.ndarray:
+        if number == len(self._spool):
+            self._spool.append(
+                streamgas.load_embedder(self.settings.embedding_model).embed([*texts])
+            )
+        return self._spool[number]
