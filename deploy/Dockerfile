@@ -3,7 +3,7 @@ ARG PYTHON_VERSION=3.11
 
 # The full image has a compiler, for any dependency without a wheel on this platform.
 FROM python:${PYTHON_VERSION} AS build
-ARG EXTRAS=avro,fast
+ARG EXTRAS=avro,fast,text
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY engine engine
@@ -14,6 +14,7 @@ FROM python:${PYTHON_VERSION}-slim
 COPY --from=build /opt/streamgas /opt/streamgas
 ENV PATH=/opt/streamgas/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/streamgas \
+    HF_HOME=/var/cache/streamgas/huggingface \
     STREAMGAS_CONFIG=/etc/streamgas/streamgas.yaml
 RUN useradd --uid 10001 --user-group --no-create-home streamgas \
     && install -d -o streamgas -g streamgas /var/cache/streamgas /var/lib/streamgas

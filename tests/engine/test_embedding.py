@@ -1,15 +1,18 @@
 """The embedder, against the same network run plainly: in floats, one text at a time."""
 
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
 from streamgas import EmbeddingModelError, load_embedder
-from streamgas.embedding.files import ModelFiles, locate
+from streamgas.embedding.files import WEIGHTS, ModelFiles, locate
 from streamgas.embedding.network import Network
 from streamgas.embedding.quantising import quantise
 from streamgas.settings import DEFAULT_EMBEDDING_MODEL
@@ -21,11 +24,13 @@ TEXTS = [*sentences(20)[0], "Wo ist mein Paket?", "我的包裹在哪里", "x", 
 @pytest.fixture(scope="module")
 def token_vectors():
     folder = locate(DEFAULT_EMBEDDING_MODEL)
-    tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
+    spec = json.loads((folder / "tokenizer.json").read_bytes()) | {"padding": None}
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
     found = []
     for text in TEXTS:
-        ids = np.array([tokenizer.encode(text, padding=None).ids])
+        ids = np.array([tokenizer.encode(text).ids])
         inputs = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
         found.append(session.run(None, inputs)[0][0])
     return found
@@ -51,6 +56,18 @@ def test_vectors_are_those_of_the_float_network_under_its_pooling(
     agreement = cosines(ours, np.array(list(map(pool, token_vectors))))
     assert agreement.mean() > 0.99
     assert agreement.min() > 0.96
+
+
+def test_a_bert_model_without_an_export_runs_from_its_weights(token_vectors):
+    files = ModelFiles.read(locate("sentence-transformers/all-MiniLM-L6-v2"))
+    weights = Path(
+        snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=WEIGHTS)
+    )
+    network = Network(files._replace(network=weights / WEIGHTS))
+    ours = network.embed(TEXTS)
+    assert cosines(ours, np.array([each.mean(axis=0) for each in token_vectors])).mean() > 0.99
+    np.testing.assert_array_equal(ours, [network.embed([text])[0] for text in TEXTS])
+    assert files.max_tokens == 256
 
 
 def test_a_vector_does_not_depend_on_the_rest_of_its_batch():
@@ -116,6 +133,10 @@ def test_a_model_that_is_not_there_is_named(tmp_path):
     with pytest.raises(EmbeddingModelError, match="gone: there is no such folder"):
         load_embedder(str(tmp_path / "gone"))
     with pytest.raises(EmbeddingModelError, match=r"has no onnx/model\.onnx"):
+        load_embedder(str(tmp_path))
+    (tmp_path / WEIGHTS).touch()
+    (tmp_path / "config.json").write_text('{"model_type": "mpnet"}')
+    with pytest.raises(EmbeddingModelError, match="any model but a plain BERT"):
         load_embedder(str(tmp_path))
     with pytest.raises(EmbeddingModelError, match="no such name: it is no folder, and the Hugging"):
         load_embedder("no such name")

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs" / "library.md"
-EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("library.md", "text.md")]
+TEXT = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+EXAMPLES = re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_the_library_page_s_examples_hold(example):
+def test_the_manual_s_examples_hold(example):
     assert "assert" in example
     exec(example, {})

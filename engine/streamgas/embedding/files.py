@@ -7,22 +7,23 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamgas.errors import EmbeddingModelError
 
-_PACKAGES = ("huggingface_hub", "onnx", "onnxruntime", "tokenizers")
-_NETWORKS = ("onnx/model.onnx", "model.onnx")
+_PACKAGES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+_EXPORTS, WEIGHTS = ("onnx/model.onnx", "model.onnx"), "model.safetensors"
+_BERT = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 _TOKENIZER, _POOLING, _MODULES = "tokenizer.json", "1_Pooling/config.json", "modules.json"
 _LENGTHS = {
     "sentence_bert_config.json": "max_seq_length",
     "tokenizer_config.json": "model_max_length",
     "config.json": "max_position_embeddings",
 }
-_FILES = (*_NETWORKS, _TOKENIZER, _POOLING, _MODULES, *_LENGTHS)
+_FILES = (*_EXPORTS, WEIGHTS, _TOKENIZER, _POOLING, _MODULES, *_LENGTHS)
 _POOLING_FLAGS = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_mean_tokens": "mean",
@@ -37,7 +38,8 @@ _MOST_TOKENS = 512  # attention costs the square of the length
 class ModelFiles(NamedTuple):
     """All that decides a sentence's vector."""
 
-    network: Path
+    network: Path  # an ONNX export, or else the weights of a BERT model
+    config: dict[str, Any]
     tokenizer: Path
     pooling: str
     max_tokens: int
@@ -46,16 +48,20 @@ class ModelFiles(NamedTuple):
     @classmethod
     def read(cls, folder: Path) -> "ModelFiles":
         """Describe the model in a folder, or raise `ValueError` with what it lacks."""
-        network = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
+        network, config = _network_in(folder), _json(folder, "config.json")
         if network is None:
+            raise ValueError(f"it has no {', '.join(_EXPORTS)} or {WEIGHTS}")
+        is_bert = all(config.get(key, usual) == usual for key, usual in _BERT.items())
+        if network.name == WEIGHTS and not (is_bert and "model_type" in config):
             raise ValueError(
-                f"it has no {' or '.join(_NETWORKS)}. Choose a model with an ONNX export, or make "
-                "one with `optimum-cli export onnx`"
+                f"it has no {_EXPORTS[0]}, which any model but a plain BERT needs. "
+                "`optimum-cli export onnx` makes one"
             )
         if not (folder / _TOKENIZER).is_file():
             raise ValueError(f"it has no {_TOKENIZER}")
         is_dense = any(module["type"].endswith("Dense") for module in _json(folder, _MODULES))
-        return cls(network, folder / _TOKENIZER, _pooling(folder), _max_tokens(folder), is_dense)
+        pooling, max_tokens = _pooling(folder), _max_tokens(folder)
+        return cls(network, config, folder / _TOKENIZER, pooling, max_tokens, is_dense)
 
     def fingerprint(self) -> str:
         """Return a digest of the contents, which is the same wherever the files lie."""
@@ -97,21 +103,25 @@ def reading_file(name: str) -> Iterator[None]:
         raise ValueError(f"its {name} cannot be read: {error}") from error
 
 
+def _network_in(folder: Path) -> Path | None:
+    return next((folder / name for name in (*_EXPORTS, WEIGHTS) if (folder / name).is_file()), None)
+
+
 @cache
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
     repository, _, revision = name.partition("@")
-    wanted = list(_FILES)
+    fetch = partial(snapshot_download, repository, revision=revision or None)
     try:
         with disable_progress_bars():
-            folder = snapshot_download(repository, revision=revision or None, allow_patterns=wanted)
+            folder = Path(fetch(allow_patterns=[file for file in _FILES if file != WEIGHTS]))
+            return folder if _network_in(folder) else Path(fetch(allow_patterns=[WEIGHTS]))
     except Exception as error:  # the hub's client raises its own, and its HTTP library's
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         problem = f"it is no folder, and the Hugging Face hub did not provide it ({cause})"
         raise EmbeddingModelError(name, problem) from error
-    return Path(folder)
 
 
 def _json(folder: Path, name: str) -> Any:

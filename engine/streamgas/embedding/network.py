@@ -1,16 +1,19 @@
 """Running an embedding model: tokens, the network and pooling."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
-from streamgas.embedding.files import ModelFiles, reading_file
+from streamgas.embedding.bert import bert_network
+from streamgas.embedding.files import WEIGHTS, ModelFiles, reading_file
 from streamgas.embedding.quantising import quantise
 
 _TOKENS_PER_RUN = 384  # enough to reuse the weights, and few enough to stay in the cache
@@ -37,9 +40,7 @@ class Network:
 
     def __init__(self, files: ModelFiles) -> None:
         with reading_file(files.tokenizer.name):
-            tokenizer = Tokenizer.from_file(files.tokenizer)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(files.max_tokens)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = _tokenizer(files)
         with reading_file(files.network.name):
             self._session = _session(files)
         self._longest = files.max_tokens * _CHARACTERS_PER_TOKEN
@@ -87,8 +88,19 @@ class Network:
         return found if self._output == _POOLED else _POOLINGS[self._pooling](found)
 
 
+def _tokenizer(files: ModelFiles) -> Any:
+    """Made so as to suit tokenizers before 1.0 too, which sentence-transformers requires."""
+    cut = {"max_length": files.max_tokens, "strategy": "LongestFirst", "stride": 0}
+    spec = json.loads(files.tokenizer.read_bytes()) | {"padding": None, "truncation": cut}
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
 def _session(files: ModelFiles) -> onnxruntime.InferenceSession:
-    model = onnx.load(files.network, load_external_data=False)
+    if files.network.name == WEIGHTS:
+        model = bert_network(files.network, files.config)
+    else:
+        model = onnx.load(files.network, load_external_data=False)
     if any(tensor.external_data for tensor in model.graph.initializer):
         raise ValueError("the weights lie in another file")
     quantise(model)

@@ -11,7 +11,7 @@ from onnx.helper import make_node, make_opsetid
 from onnx.numpy_helper import from_array, to_array
 
 _LARGEST_WEIGHT = 63  # without VNNI, x86 sums pairs of products in 16 bits, which 127 overflows
-_RUNTIME = "com.microsoft"
+RUNTIME = "com.microsoft"  # the domain of the operators that ONNX Runtime adds
 _AXES_AS_INPUT = 18  # the operator set from which ReduceMax takes them so
 _CONSTANTS: dict[str, np.ndarray] = {
     "int8/step": np.array(1 / 127, np.float32),
@@ -44,9 +44,9 @@ def quantise(model: ModelProto) -> None:
         factors = [f"{rows}/int8", f"{name}/int8", "int8/step", f"{name}/scale", "int8/zero"]
         graph.node.append(make_node("Mul", [f"{result}/unit", f"{rows}/scale"], [result]))
         node.CopyFrom(make_node("MatMulIntegerToFloat", factors, [f"{result}/unit"]))
-        node.domain = _RUNTIME
-    if _RUNTIME not in versions:
-        model.opset_import.append(make_opsetid(_RUNTIME, 1))
+        node.domain = RUNTIME
+    if RUNTIME not in versions:
+        model.opset_import.append(make_opsetid(RUNTIME, 1))
 
 
 def _quantised_rows(rows: str, version: int) -> list[NodeProto]:
