@@ -11,6 +11,7 @@ from streamgas.clustering.classical.methods import build_tree
 from streamgas.clustering.dendrogram import Dendrogram, joins_of, tree_from_joins
 from streamgas.clustering.levels import cut_levels
 from streamgas.clustering.novelty import Familiar
+from streamgas.clustering.topic_search import TopicSearch
 from streamgas.errors import SettingsError
 from streamgas.gas.sample import sampling_keys
 from streamgas.settings import LEVELS, MAX_NODES, ModelSettings
@@ -24,10 +25,11 @@ _LABELLED_AT_ONCE = 2**17  # values; the encoded points then stay in the cache
 _PUBLISHED = (
     "schema", "sequence", "metric", "p", "scale", "linkage", "features", "frame", "node_ids",
     "nodes", "mass", "clusters", "reach", "edges", "leaves", "dendrogram", "cut_height",
-    "own_count", "coarse_count", "fine_count", "level", "initial",
+    "own_count", "coarse_count", "fine_count", "level", "initial", "overlapping",
 )  # fmt: skip
-_SHARED_CACHES = ("coordinates", "_members")
+_SHARED_CACHES = ("coordinates", "_members", "_topics")
 _ARRAYS = {
+    "overlapping": (np.int64, -1),
     "node_ids": (np.int64, -1),
     "mass": (np.float64, -1),
     "clusters": (np.int64, -1),
@@ -36,6 +38,11 @@ _ARRAYS = {
     "leaves": (np.int64, -1),
     "dendrogram": (np.float64, (-1, 4)),
 }
+
+
+def no_nodes() -> np.ndarray:
+    """Return an empty array of indices."""
+    return np.empty(0, np.int64)
 
 
 class Assignment(NamedTuple):
@@ -72,6 +79,8 @@ class ClusterGraph:
     own_count: int | None = None  # the clusters that the linkage finds by itself, if it has a view
     coarse_count: int | None = None  # and those that it finds at the other levels
     fine_count: int | None = None
+    # The nodes of topics that overlap. Their points go to the fine topic with the nearest centre.
+    overlapping: np.ndarray = field(default_factory=no_nodes)
     familiar: Familiar = field(default_factory=Familiar)  # what else the model has learned
     initial: bool = False  # whether the model is still warming up
 
@@ -124,6 +133,8 @@ class ClusterGraph:
             nearest, distance = self.nearest_member(points[rows])
             reach = self.reach[nearest]
             scores[rows] = distance / (distance + reach)
+            if self._topics and (is_open := self._topics.is_member[nearest]).any():
+                nearest[is_open] = self._topics.nearest(self.space.encode(points[rows][is_open]))
             nodes[rows] = np.where(distance <= reach, nearest, NOISE)
         return nodes, scores
 
@@ -148,7 +159,7 @@ class ClusterGraph:
     def label_one(self, point: Any) -> int:
         """Return the cluster that `label` would give one point, at less cost."""
         space, members = self.space, self._members
-        if not (members and space.is_plainly_valid(point)):
+        if self._topics or not (members and space.is_plainly_valid(point)):
             return int(self.label([point])[0][0])
         nearest, distance = members[0].nearest(space.encode(space.batch_of(point)))
         node = members[1].item(nearest.item())
@@ -177,6 +188,7 @@ class ClusterGraph:
             tree, count, *_ = link_nodes(self.space, self.nodes, self.mass, settings)
             leaves, name = np.arange(len(self.nodes)), settings.linkage
             counts: dict[str, Any] = {"own_count": count, "coarse_count": None, "fine_count": None}
+            counts["overlapping"] = no_nodes()
             linked = replace(self, linkage=name, leaves=leaves, dendrogram=tree, **counts)
             return linked.cut_at(settings)
         if self.linkage != "auto" and len(self.leaves):
@@ -220,7 +232,7 @@ class ClusterGraph:
         with reading("graph"):
             values = {name: stored[name] for name in _PUBLISHED if name in stored}
             for name, (dtype, shape) in _ARRAYS.items():
-                values[name] = np.array(values[name], dtype).reshape(shape)
+                values[name] = np.array(values.get(name, ()), dtype).reshape(shape)
             space = space_for(values.pop("metric"), values.pop("p"), values.pop("scale"))
             nodes = values["nodes"] = space.check(values["nodes"]) if len(values["nodes"]) else []
             space = space.restored(values.pop("frame"), space.width_of(nodes))
@@ -242,6 +254,8 @@ class ClusterGraph:
             per_node = (graph.node_ids, graph.mass, graph.clusters, graph.reach, *levels.values())
             if count > MAX_NODES or any(len(column) != count for column in per_node):
                 raise ValueError("its parts do not fit together")
+            if not ((graph.overlapping >= 0) & (graph.overlapping < count)).all():
+                raise ValueError("it names nodes that it does not have")
             if any(((ids < 0) != (clusters == NOISE)).any() for ids in levels.values()):
                 raise ValueError("its levels do not agree on the noise")
             return graph
@@ -260,6 +274,13 @@ class ClusterGraph:
         if len(members) == 0:
             return None
         return self.space.finder(self.space.encode(self.space.take(self.nodes, members))), members
+
+    @cached_property
+    def _topics(self) -> TopicSearch | None:
+        members = self.overlapping[self.clusters[self.overlapping] != NOISE]
+        if not len(members):
+            return None
+        return TopicSearch.over(members, self.levels["fine"], self.nodes, self.mass, self.space)
 
     @cached_property
     def _novelty(self) -> Callable[[Points], np.ndarray]:

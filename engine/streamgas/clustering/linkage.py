@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from streamgas.clustering.dendrogram import Dendrogram
-from streamgas.clustering.graph import ClusterGraph
+from streamgas.clustering.graph import ClusterGraph, no_nodes
 from streamgas.clustering.novelty import Familiar
 from streamgas.gas.snapshot import Snapshot
 from streamgas.settings import ModelSettings
@@ -52,6 +52,7 @@ class Clustering:
     leaves: np.ndarray  # the nodes in the dendrogram: all but the background noise
     dendrogram: Dendrogram
     members: Members
+    overlapping: np.ndarray = field(default_factory=no_nodes)  # see `ClusterGraph`
     recent: Points = ()  # the latest points, in the user's units, if the gas keeps them
     familiar: Familiar = field(default_factory=Familiar)
     least_points: int = 1  # that a new cluster needs
@@ -80,6 +81,7 @@ class Clustering:
             own_count=self.dendrogram.n_clusters,
             coarse_count=self.dendrogram.n_coarse,
             fine_count=self.dendrogram.n_fine,
+            overlapping=self.overlapping,
             familiar=self.familiar,
         )
         return uncut.cut_at(settings)

@@ -53,7 +53,8 @@ class ClassicalLinkage(Linkage[Any]):
     def link(self, current: Any, space: Space) -> Clustering:
         found = self._auto.link(current, space)
         dendrogram = link_nodes(found.space, found.nodes, found.snapshot.mass, self.settings)
-        return replace(found, leaves=np.arange(len(found.nodes)), dendrogram=dendrogram)
+        leaves = np.arange(len(found.nodes))
+        return replace(found, leaves=leaves, dendrogram=dendrogram, overlapping=leaves[:0])
 
 
 class _EmptyLinkage(WholeSnapshotLinkage):

@@ -1,11 +1,22 @@
 """Clustering one region of the gas anew, and leaving the rest as it was."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamgas.clustering.auto.changes import Changes
 from streamgas.clustering.auto.density.merging import Prior
 from streamgas.clustering.auto.density.partition import MERGED, Region, main_parts, partition
-from streamgas.clustering.auto.leaf_order import arrange, consecutive_joins
+from streamgas.clustering.auto.leaf_order import (
+    COARSE,
+    FINE,
+    arrange,
+    consecutive_joins,
+    groups_below,
+)
+from streamgas.clustering.auto.levels.coarse import group_clusters
+from streamgas.clustering.auto.levels.fine import completed, part_clusters
+from streamgas.clustering.auto.levels.topics import find_topics
 from streamgas.clustering.auto.present import Present
 from streamgas.clustering.auto.state import NodeState
 from streamgas.clustering.graph import NOISE, renumbered
@@ -19,7 +30,33 @@ _FULL_GAS = 16384  # points; until a gas keeps as many, all its evidence is stil
 # What was known of a cluster that moves is soon out of date.
 _MOVING_APART, _MOVING_TOGETHER = 2.0, 1.5
 _MOVING_CAUTION = 1.5  # toward any border where points have drifted, since motion blurs valleys
-_LAST_RESORT = 0.49  # the height at which the parts of a cluster join, if nothing else joins them
+
+
+class Relinked(NamedTuple):
+    """The nodes once their main clusters are known, but not yet their other levels or the tree."""
+
+    state: NodeState  # with the ranks and heights of the last update
+    joins: np.ndarray
+    parts: np.ndarray  # each node's fine part within its cluster, or NOISE if that is still open
+    region: Region | None
+    owners: np.ndarray  # the region's, among all the nodes
+    encoded: np.ndarray
+    weight: np.ndarray
+
+    def arranged(self) -> NodeState:
+        """Part the clusters that were redone, group all of them, and build the tree."""
+        state, parts, mass = self.state, self.parts.copy(), self.weight + 1e-9
+        if self.region is not None:
+            cluster, owners = state.cluster[self.owners], self.owners
+            has_parts = np.bincount(state.cluster + 1, parts != NOISE)[cluster + 1] > 0
+            before = groups_below(state.rank, state.height, FINE)[owners]
+            found = part_clusters(self.region.graph, np.where(has_parts, NOISE, cluster), before)
+            parts[owners[~has_parts]] = found[~has_parts]
+        fine = completed(parts, state.cluster, self.encoded)
+        before = groups_below(state.rank, state.height, COARSE)
+        coarse = group_clusters(state.cluster, before, self.encoded, mass)
+        rank, height = arrange(self.joins, (fine, state.cluster, coarse), self.encoded, mass)
+        return state._replace(rank=rank, height=height)
 
 
 def relink(
@@ -28,8 +65,8 @@ def relink(
     in_region: np.ndarray,
     space: NumericSpace,
     is_trimmed: np.ndarray,
-) -> NodeState:
-    """Return the nodes' state after those of a region are clustered anew, in `space`.
+) -> Relinked:
+    """Cluster the nodes of a region anew, in `space`.
 
     The clusters in it that have not changed are there only as neighbours, and keep their nodes.
     `is_trimmed` marks the nodes that have just forgotten points for drift.
@@ -39,33 +76,36 @@ def relink(
     is_settled = (before.cluster != NOISE) & ~changes.is_changed[before.cluster]
     is_redone = in_region & ~is_settled
     cluster, reach = np.where(is_redone, NOISE, before.cluster), before.reach.copy()
+    fine = groups_below(before.rank, before.height, FINE)
+    parts, overlaps = np.where(is_settled, fine, NOISE), before.overlaps & is_settled
     nodes, joins = np.flatnonzero(in_region & (weight > 0)), np.empty((0, 3))
+    region, owners = None, nodes
     if len(nodes):
         weights = present.weights[in_region[snapshot.sample.node]]
         region = Region.of(snapshot.keeping(nodes), weights, space)
-        found = partition(
-            region,
-            _prior(present, changes, nodes, is_trimmed),
-            space.power,
-            (cluster == NOISE).all(),
-        )
-        cluster[nodes] = _with_settled(found.cluster, cluster[nodes], len(changes.is_changed))
+        prior, owners = _prior(present, changes, nodes, is_trimmed), nodes[region.owners]
+        found = partition(region, prior, space.power, (cluster == NOISE).all())
+        last = np.where(before.overlaps, before.cluster, NOISE)[owners]
+        topics = find_topics(region, found.cluster[region.owners], last, fine[owners])
+        cluster[nodes] = _with_settled(topics.cluster, cluster[nodes], len(changes.is_changed))
+        is_open = (cluster[nodes] >= len(changes.is_changed)) & topics.overlaps
+        parts[nodes[is_open]], overlaps[nodes[is_open]] = topics.fine[is_open], True
         reach[nodes] = found.reach + region.grain
         joins = np.column_stack([nodes[found.joins[:, :2].astype(np.int64)], found.joins[:, 2]])
     cluster = renumbered(cluster)
     joins = joins[~is_settled[joins[:, :2].astype(np.int64)].all(axis=1) | (joins[:, 2] > MERGED)]
-    joins = np.vstack([consecutive_joins(before.rank, before.height, is_settled), joins])
-    encoded = space.recode(snapshot.nodes, snapshot.space)
-    rank, height = arrange(_agreeing(joins, cluster), cluster != NOISE, encoded, weight)
-    return before._replace(
+    joins[joins[:, 2] <= MERGED, 2] *= FINE / MERGED
+    state = before._replace(
         cluster=cluster,
         reach=reach,
-        rank=rank,
-        height=height,
         examined_at=np.where(is_redone, snapshot.points_seen, before.examined_at),
         weight=np.where(is_redone, weight, before.weight),
         fellows=np.where(is_redone, np.bincount(cluster + 1)[cluster + 1], before.fellows),
+        overlaps=np.bincount(cluster + 1, overlaps)[cluster + 1] > 0,
     )
+    joins = np.vstack([consecutive_joins(before.rank, before.height, is_settled), joins])
+    encoded = space.recode(snapshot.nodes, snapshot.space)
+    return Relinked(state, joins, parts, region, owners, encoded, weight)
 
 
 def with_trails(whole: Present, trimmed: Present, first: NodeState, since: int) -> NodeState:
@@ -116,15 +156,3 @@ def _with_settled(found: np.ndarray, settled: np.ndarray, offset: int) -> np.nda
     kept, parts = main_parts(settled, found)
     names[parts[parts != NOISE]] = kept[parts != NOISE]
     return np.where(settled != NOISE, settled, names[found])
-
-
-def _agreeing(joins: np.ndarray, cluster: np.ndarray) -> np.ndarray:
-    """Return joins that make each cluster whole below MERGED, and join no two of them there."""
-    first, second = cluster[joins[:, :2].astype(np.int64)].T
-    is_doubtful = (joins[:, 2] > MERGED) & (joins[:, 2] < 1)
-    members = np.flatnonzero(cluster != NOISE)
-    firsts = members[np.unique(cluster[members], return_index=True)[1]]
-    whole = np.column_stack(
-        [members, firsts[cluster[members]], np.full(len(members), _LAST_RESORT)]
-    )
-    return np.vstack([joins[(first == second) | is_doubtful], whole])

@@ -29,6 +29,7 @@ class NodeState(NamedTuple):
     fellows: np.ndarray  # the nodes in its cluster, then
     silence: np.ndarray  # its cluster's, at the last update: in points and in seconds
     pause: np.ndarray  # the longest silence that its cluster has come back from
+    overlaps: np.ndarray  # whether its cluster is one of the topics that overlap
 
     @classmethod
     def blank(cls, ids: np.ndarray, examined_at: int = 0) -> "NodeState":
@@ -46,6 +47,7 @@ class NodeState(NamedTuple):
             fellows=np.zeros(count, np.int64),
             silence=np.zeros((count, 2)),
             pause=np.zeros((count, 2)),
+            overlaps=np.zeros(count, np.bool_),
         )
 
     def take(self, rows: np.ndarray) -> "NodeState":
@@ -87,6 +89,7 @@ def _stored(memory: Mapping[str, np.ndarray], graph: ClusterGraph) -> NodeState:
         return NodeState.blank(graph.node_ids)._replace(cluster=cluster, reach=graph.reach)
     with reading("tracker"):
         state = NodeState.blank(np.array(memory["ids"], np.int64))
+        memory = {"overlaps": state.overlaps, **memory}  # new in format version 3
         for name, column in state._asdict().items():
             fill(column, memory[name])
         if not (

@@ -9,11 +9,10 @@ from streamgas.clustering.auto.changes import Changes
 from streamgas.clustering.auto.density.partition import LEAST_NEW
 from streamgas.clustering.auto.drift import STEADY
 from streamgas.clustering.auto.familiarity import familiar_ground
-from streamgas.clustering.auto.leaf_order import consecutive_joins, tree_over
+from streamgas.clustering.auto.leaf_order import dendrogram_of
 from streamgas.clustering.auto.present import Present, select_present
 from streamgas.clustering.auto.relinking import relink, with_trails
 from streamgas.clustering.auto.state import carry_over
-from streamgas.clustering.dendrogram import Dendrogram
 from streamgas.clustering.graph import NOISE
 from streamgas.clustering.linkage import Clustering, Linkage, Members
 from streamgas.gas.clock import FADED
@@ -59,7 +58,8 @@ class DensityLinkage(Linkage[Current]):
         if not changes.is_changed.any():
             return self._clustering(whole, space, changes.drift)
         in_region = changes.region(whole.state.cluster, whole.snapshot.edges)
-        first = relink(whole, changes, in_region, space, np.zeros_like(in_region))
+        relinked = relink(whole, changes, in_region, space, np.zeros_like(in_region))
+        first = relinked.state
         refined = self._refined(space, whole, first.cluster) if changes.is_whole else space
         ages, drift = whole.find_drift(first.cluster)
         forgets = (first.examined_at == whole.snapshot.points_seen) & (
@@ -67,10 +67,10 @@ class DensityLinkage(Linkage[Current]):
         )
         ages = np.where(forgets, ages, STEADY)
         if refined is space and (ages == STEADY).all():
-            return self._clustering(whole._replace(state=first), space, drift)
+            return self._clustering(whole._replace(state=relinked.arranged()), space, drift)
         trimmed = whole.forgetting(ages)
         trimmed = trimmed._replace(
-            state=relink(trimmed, changes, in_region, refined, ages != STEADY)
+            state=relink(trimmed, changes, in_region, refined, ages != STEADY).arranged()
         )
         since = self.previous.points_seen or whole.snapshot.points_seen - _FIRST_TRAIL
         state = with_trails(whole, trimmed, first, since)
@@ -90,7 +90,6 @@ class DensityLinkage(Linkage[Current]):
         mass = np.bincount(sample.node, present.masses(), len(state.ids))
         is_leaf = state.cluster != NOISE
         kept = np.flatnonzero(is_leaf | (mass > 0))
-        tree = tree_over(consecutive_joins(state.rank, state.height, is_leaf), is_leaf)
         fellows = np.bincount(state.cluster + 1)[state.cluster + 1]
         rows = np.flatnonzero(sample.places() * fellows[sample.node] < _DESCRIBING_POINTS)
         reach = np.where(state.reach > 0, state.reach, np.median(state.reach[state.reach > 0]))
@@ -101,7 +100,8 @@ class DensityLinkage(Linkage[Current]):
             nodes=space.rounded(decode(snapshot.nodes[kept])),
             reach=reach[kept],
             leaves=np.flatnonzero(is_leaf[kept]),
-            dendrogram=Dendrogram(tree, len(np.unique(state.cluster[is_leaf]))),
+            dendrogram=dendrogram_of(state.rank, state.height, state.cluster),
+            overlapping=np.flatnonzero((state.overlaps & is_leaf)[kept]),
             members=Members(decode(sample.points[rows]), np.searchsorted(kept, sample.node[rows])),
             recent=decode(sample.points[present.latest(_RECENT_POINTS)]),
             familiar=familiar_ground(snapshot, space, reach, kept, is_leaf),

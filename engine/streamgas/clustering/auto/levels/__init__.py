@@ -1,0 +1,1 @@
+"""The coarse and fine levels of the `auto` linkage, and its main level where topics overlap."""
