@@ -164,6 +164,7 @@ CHANGES = {
     "chameleon_alpha": (CHAMELEON, 0),
     "chameleon_min_interconnectivity": ({"linkage": "chameleon"}, 5),
     "chameleon_min_closeness": ({"linkage": "chameleon"}, 5),
+    "keep": ({"metric": "edit"}, ["code [0-9]+"]),
 }
 FOR_TEXT = {"embedding_model"}  # in test_sentences.py
 
@@ -175,6 +176,8 @@ FOR_TEXT = {"embedding_model"}  # in test_sentences.py
 def test_every_setting_changes_the_result(name):
     base, value = CHANGES[name]
     points = rings(np.random.default_rng(0), [1, 2, 3], 3000)[0] * (1, 3)
+    if base.get("metric") == "edit":
+        points = [f"job {number} left with code {number % 3}" for number in range(300)]
     plain, changed = (
         StreamClusterer(**settings).partial_fit(points).recluster()
         for settings in (base, base | {name: value})

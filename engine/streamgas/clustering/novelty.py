@@ -40,7 +40,7 @@ class Familiar(NamedTuple):
                 scores = np.fmin(scores, distance / (distance + limit[nearest]))
             return scores
 
-        return score
+        return space.novelty(nodes, score)
 
     @classmethod
     def restored(cls, stored: dict[str, Any], space: Space) -> "Familiar":

@@ -253,6 +253,7 @@ def _unite_in_turn(shards: list[Snapshot], settings: ModelSettings) -> Snapshot:
     for shard in shards[1:]:
         union = union.reduced(min(size, MAX_NODES // 2), settings)
         union = _concatenate([union, shard.reduced(MAX_NODES // 2, settings)])
+        union = replace(union, space=union.space.fit(union.nodes, settings, [shard.space]))
     return union
 
 

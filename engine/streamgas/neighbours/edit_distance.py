@@ -23,7 +23,7 @@ def two_nearest(string: str, others: Sequence[str | None]) -> list[tuple[int, fl
     return [(index, distance) for _, distance, index in found]
 
 
-def within_one_edit(word: str, words: Sequence[str]) -> list[str]:
-    """Return those of `words` that differ from `word` by at most one edit."""
-    found = extract(word, words, scorer=Levenshtein.distance, score_cutoff=1, limit=None)
-    return [other for other, _, _ in found]
+def within_edits(string: str, others: Sequence[str], edits: int) -> list[int]:
+    """Return the indices of the others that are at most this many edits away, the nearest first."""
+    found = extract(string, others, scorer=Levenshtein.distance, score_cutoff=edits, limit=None)
+    return [index for _, _, index in found]

@@ -1,6 +1,7 @@
-"""Finding a string's node by its words, which takes a hundredth of the time of edit distances.
+"""Finding a line's node by its words, which takes a hundredth of the time of edit distances.
 
-Siblings have as many words as each other, and at least half of them the same.
+Siblings have as many words as each other, and at least half of them the same. Of lines that have
+a message field, half of the message must be the same.
 """
 
 from typing import NamedTuple
@@ -9,135 +10,175 @@ import numpy as np
 
 from streamgas._native.compiling import helper, hot_kernel, inlined
 from streamgas.neighbours.index import NO_NODE
-from streamgas.neighbours.masking import MASK, Text
+from streamgas.neighbours.lines import (
+    FIRST,
+    KEPT,
+    LAST,
+    MAX_WORDS,
+    WHOLE,
+    WORDS,
+    Hashes,
+    Source,
+    columns_of,
+    read,
+)
+from streamgas.neighbours.masking import MASK, PRIME
 
-MAX_WORDS = 48  # any more count as one long last word
-_SPACE, _MASK = ord(" "), ord(MASK)
-_VOTERS = 8
-_PRIME = 0x100000001B3  # of the FNV hash
+MANY_CODES, MANY_WORDS = 1, 2  # the bits of Words.many
+_MASK = ord(MASK)
+IN_MESSAGE = 2 * MAX_WORDS  # what a word of the message counts for, against one of the rest
+_UNRELATED = 2**30
 
 
 class Words(NamedTuple):
-    """A hash of each string, and of each of its words."""
+    """The hashes of some strings, with a row for each. An empty row has 0 in the first three."""
 
-    whole: np.ndarray  # 0 in an empty row
-    counts: np.ndarray  # likewise
+    whole: np.ndarray  # of the canonical form
+    exact: np.ndarray  # of that and of the codes that it hides, but for those that take many values
+    shapes: np.ndarray  # of what siblings have in common
     hashes: np.ndarray  # (MAX_WORDS, rows), so that comparing one word across rows vectorises
+    values: np.ndarray  # likewise
+    many: np.ndarray  # (rows, MAX_WORDS): whether a column is known to take many codes or words
+    counts: np.ndarray  # of the columns in use
 
     @classmethod
-    def empty(cls, rows: int) -> "Words":
-        """Return a table with room for `rows` strings."""
-        whole, counts = np.zeros(rows, np.int64), np.zeros(rows, np.int32)
-        return cls(whole, counts, np.zeros((MAX_WORDS, rows), np.int32))
-
-    @classmethod
-    def of(cls, text: Text) -> "Words":
-        """Return the hashes of these canonical strings."""
-        words = cls.empty(len(text.bounds) - 1)
-        _hash_all(text.codes, text.bounds, words)
+    def of(cls, source: Source, slots: np.ndarray, many: np.ndarray) -> "Words":
+        """Return a table with as many rows as `many`, and these strings in the rows `slots`."""
+        rows = len(many)
+        words = cls(
+            np.zeros(rows, np.int64),
+            np.zeros(rows, np.int64),
+            np.zeros(rows, np.int32),
+            np.zeros((MAX_WORDS, rows), np.int32),
+            np.zeros((MAX_WORDS, rows), np.int32),
+            many,
+            np.zeros(rows, np.int32),
+        )
+        _store_all(source, Hashes.for_any_of(source), slots, words)
         return words
 
 
-class Match(NamedTuple):
-    """A string's two nearest nodes, and the number of nodes that are its siblings."""
+class Siblings(NamedTuple):
+    """How a line compares with the nodes, whose differences from it `compare` has written down."""
 
-    node: int  # NO_NODE if the string has no sibling
-    distance: float  # the share of its words that differ, masks aside
-    second: int
-    next_distance: float
-    siblings: int
-
-
-@hot_kernel
-def _hash_all(codes: np.ndarray, bounds: np.ndarray, words: Words) -> None:
-    for row in range(len(bounds) - 1):
-        whole, word, count = 1, 0, 0
-        for at in range(bounds[row], bounds[row + 1]):
-            whole = (whole ^ codes[at]) * _PRIME
-            if codes[at] == _SPACE and count < MAX_WORDS - 1:
-                words.hashes[count, row] = word ^ word >> 32
-                word, count = 0, count + 1
-            else:
-                word = word * _PRIME ^ codes[at]  # so a lone mask hashes to itself
-        words.hashes[count, row] = word ^ word >> 32
-        words.whole[row], words.counts[row] = whole | 1, count + 1
+    nearest: int  # NO_NODE if it has no sibling
+    size: int
+    limit: int  # the greatest difference that a sibling may have
+    solid: int  # its words that are no mere masks
 
 
 @inlined
-def copy_row(source: Words, row: int, target: Words, slot: int) -> None:
-    """Copy the hashes of one string from `row` of `source` to `slot` of `target`."""
-    target.whole[slot], target.counts[slot] = source.whole[row], source.counts[row]
-    for place in range(source.counts[row]):
-        target.hashes[place, slot] = source.hashes[place, row]
+def store(line: Hashes, nodes: Words, node: int) -> None:
+    """Write a line into a row of the table, whose `many` must be set already."""
+    for column in range(columns_of(line)):
+        nodes.hashes[column, node] = line.words[column]
+        nodes.values[column, node] = line.values[column]
+    nodes.whole[node], nodes.shapes[node] = line.facts[WHOLE], _shape(line)
+    nodes.counts[node] = columns_of(line)
+    nodes.exact[node] = exact_hash(nodes, node, line.values)
 
 
-def match_scratch(nodes: int) -> np.ndarray:
-    """Return what `match` needs: a count per node, and room to list a few nodes."""
-    return np.zeros(nodes + _VOTERS, np.int32)
+@inlined
+def exact_hash(nodes: Words, node: int, values: np.ndarray) -> int:
+    """Return the hash of a node's form with these values, by column."""
+    exact = nodes.whole[node]
+    for column in range(nodes.counts[node]):
+        exact = exact * PRIME + (0 if nodes.many[node, column] & MANY_CODES else values[column])
+    return exact << 1 | 1
+
+
+@inlined
+def find(nodes: Words, used: int, line: Hashes) -> tuple[int, int]:
+    """Return a node with the line's form, and one that also has its codes, or else NO_NODE."""
+    alike = _place_of(nodes.whole, used, line.facts[WHOLE])
+    if alike == NO_NODE:
+        return NO_NODE, NO_NODE
+    exact = exact_hash(nodes, alike, line.values)
+    return alike, alike if nodes.exact[alike] == exact else _place_of(nodes.exact, used, exact)
 
 
 @helper
-def match(nodes: Words, used: int, lines: Words, row: int, scratch: np.ndarray) -> Match:
-    """Search the first `used` nodes for a line, or else for its nearest siblings."""
-    whole, count, same = lines.whole[row], lines.counts[row], NO_NODE
+def compare(nodes: Words, used: int, line: Hashes, differences: np.ndarray) -> Siblings:
+    """Write down how far each of the first `used` nodes is from the line, and sum that up."""
+    shape, first, last = _shape(line), line.facts[FIRST], line.facts[LAST]
     for node in range(used):
-        same = max(same, node if nodes.whole[node] == whole else NO_NODE)
-    if same != NO_NODE:
-        return Match(same, 0.0, NO_NODE, 0.0, 0)
-
-    differing, solid = scratch[:used], 0
-    for node in range(used):
-        differing[node] = 0 if nodes.counts[node] == count else MAX_WORDS
-    for place in range(count):
-        word, theirs = lines.hashes[place, row], nodes.hashes[place]
+        differences[node] = 0 if nodes.shapes[node] == shape else _UNRELATED
+    solid, solid_in_message = 0, 0
+    for column in range(columns_of(line)):
+        word, theirs, in_message = line.words[column], nodes.hashes[column], first <= column < last
+        weight = np.int32(IN_MESSAGE if in_message else 1)
         solid += word != _MASK
+        solid_in_message += in_message and word != _MASK
         for node in range(used):
-            differing[node] += theirs[node] != word
-    siblings, fewest = 0, MAX_WORDS
+            differences[node] += weight if theirs[node] != word else np.int32(0)
+    limit = (solid_in_message // 2 + 1) * IN_MESSAGE - 1 if last else solid // 2
+    count, least = np.int32(0), np.int32(_UNRELATED)
     for node in range(used):
-        siblings += differing[node] <= solid // 2
-        fewest = min(fewest, differing[node])
-    if siblings == 0 or solid < 2:
-        return Match(NO_NODE, 1.0, NO_NODE, 1.0, 0)
-
-    # Each line starts somewhere else, so that siblings share the lines that they fit equally well.
-    tied, ties, second = scratch[used:], 0, NO_NODE
-    start = whole % used
-    for step in range(used):
-        node = start + step if start + step < used else start + step - used
-        if differing[node] == fewest:
-            tied[ties] = node
-            ties += 1
-            if ties == _VOTERS:
-                break
-        elif differing[node] <= solid // 2 and (second < 0 or differing[node] < differing[second]):
-            second = node
-    best = _likeliest(nodes, tied[:ties], lines, row)
-    if ties > 1:
-        second = tied[1] if best == tied[0] else tied[0]
-    next_fewest = differing[second] if second != NO_NODE else solid
-    return Match(best, fewest / solid, second, next_fewest / solid, siblings)
+        count = np.int32(count + (differences[node] <= np.int32(limit)))
+        least = min(least, differences[node])
+    if count == 0:
+        return Siblings(NO_NODE, 0, limit, max(solid, 1))
+    nearest = first_visited(line, used)
+    while differences[nearest] != least:
+        nearest = nearest + 1 if nearest + 1 < used else 0
+    return Siblings(nearest, np.int64(count), limit, max(solid, 1))  # type: ignore[arg-type]
 
 
 @inlined
-def _likeliest(nodes: Words, tied: np.ndarray, lines: Words, row: int) -> int:
-    """Of equally near siblings, choose one that differs where most do: that word is a parameter."""
-    best, best_places, lead = NO_NODE, 0, 0
-    for node in tied:  # Boyer and Moore's majority vote
-        places = 0
-        for place in range(lines.counts[row]):
-            places = 2 * places + (nodes.hashes[place, node] != lines.hashes[place, row])
-        if lead == 0:
-            best, best_places = node, places
-        lead += 1 if places == best_places else -1
-    return best
+def first_visited(line: Hashes, used: int) -> int:
+    """Each line starts somewhere else, so that siblings share the lines that they fit equally."""
+    return (line.facts[WHOLE] >> 1) % used
+
+
+@inlined
+def share_of_words(difference: int, siblings: Siblings) -> float:
+    """Return a sibling's difference as the share of the line's words, masks aside."""
+    return min((difference // IN_MESSAGE + difference % IN_MESSAGE) / siblings.solid, 1.0)
 
 
 @hot_kernel
 def match_all(
-    nodes: Words, lines: Words, scratch: np.ndarray, found: np.ndarray, distances: np.ndarray
+    nodes: Words,
+    source: Source,
+    line: Hashes,
+    differences: np.ndarray,
+    found: np.ndarray,
+    distances: np.ndarray,
 ) -> None:
-    """Fill in each line's nearest sibling among the nodes, or NO_NODE, and the distance to it."""
-    for row in range(len(found)):
-        nearest = match(nodes, len(nodes.whole), lines, row, scratch)
-        found[row], distances[row] = nearest.node, nearest.distance
+    """Fill in each string's nearest sibling among the nodes, or NO_NODE, and the distance to it.
+
+    The distance is -1 where the node has the same form and the same codes.
+    """
+    used = len(nodes.whole)
+    for row in range(len(distances)):
+        read(source, row, line)
+        alike, same = find(nodes, used, line)
+        if alike != NO_NODE:
+            found[row], distances[row] = (alike, 0.0) if same == NO_NODE else (same, -1.0)
+            continue
+        siblings = compare(nodes, used, line, differences)
+        found[row], distances[row] = siblings.nearest, 1.0
+        if siblings.nearest != NO_NODE:
+            distances[row] = share_of_words(differences[siblings.nearest], siblings)
+
+
+@inlined
+def _shape(line: Hashes) -> int:
+    facts = line.facts
+    shape = facts[WORDS] + 65599 * (facts[FIRST] + 257 * facts[LAST] + 66047 * facts[KEPT])
+    return np.int32(shape & 0x3FFFFFFF | 0x40000000)  # type: ignore[return-value]
+
+
+@inlined
+def _place_of(hashes: np.ndarray, used: int, wanted: int) -> int:
+    place = NO_NODE
+    for node in range(used):
+        place = max(place, node if hashes[node] == wanted else NO_NODE)
+    return place
+
+
+@hot_kernel
+def _store_all(source: Source, line: Hashes, slots: np.ndarray, nodes: Words) -> None:
+    for row in range(len(slots)):
+        read(source, row, line)
+        store(line, nodes, slots[row])

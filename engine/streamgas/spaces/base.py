@@ -1,7 +1,7 @@
 """What the rest of the engine may ask about points, whatever their kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
@@ -166,6 +166,21 @@ class Space(ABC):
         `keys` holds a random number from 0 to 1 for each node. Return the rising indices of the
         nodes that stay, and for every node the place among those of the one nearest to it.
         """
+
+    def novelty(
+        self, nodes: Points, by_distance: Callable[[Points], np.ndarray]
+    ) -> Callable[[Points], np.ndarray]:
+        """Return what scores checked points' novelty beside `nodes`, given a score by distance."""
+        return by_distance
+
+    def templates_of(
+        self, nodes: Points, mass: np.ndarray, rows: np.ndarray, starts: np.ndarray
+    ) -> list[str]:
+        """Return the template of each cluster of log lines. Other points have none.
+
+        `rows` lists the nodes by cluster, and `starts` says where each begins and the last ends.
+        """
+        return []
 
     # Geometry
 

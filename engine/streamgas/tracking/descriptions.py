@@ -103,10 +103,12 @@ def _summaries(graph: ClusterGraph, profiles: Profiles, ids: list[int]) -> list[
     rows = zip(
         ids, profiles.shares.tolist(), np.diff(profiles.starts).tolist(), centres, strict=True
     )
-    return [
-        dict(zip(("id", "share", "nodes", graph.space.centre_name), row, strict=True))
-        for row in rows
-    ]
+    names = "id", "share", "nodes", graph.space.centre_name
+    summaries = [dict(zip(names, row, strict=True)) for row in rows]
+    templates = graph.space.templates_of(graph.nodes, graph.mass, profiles.nodes, profiles.starts)
+    for summary, template in zip(summaries, templates, strict=False):
+        summary["template"] = template
+    return summaries
 
 
 def _examples(snapshot: Snapshot, profiles: Profiles) -> list[list[Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamgas.clustering.classical.agglomerative import agglomerate
-from streamgas.neighbours.edit_distance import edit_distances, paired_distances, within_one_edit
+from streamgas.neighbours.edit_distance import edit_distances, paired_distances, within_edits
 from streamgas.neighbours.masking import MASK
 from streamgas.spaces import space_for
 
@@ -74,8 +74,8 @@ def _has_typo(form: str, counts: dict[str, float]) -> bool:
     """Tell whether one of its words is a single edit from a far commoner word."""
     vocabulary = list(counts)
     return any(
-        counts[other] >= _TYPO_RATIO * counts[word]
+        counts[vocabulary[other]] >= _TYPO_RATIO * counts[word]
         for word in form.split(" ")
         if len(word) > 3 and MASK not in word
-        for other in within_one_edit(word, vocabulary)
+        for other in within_edits(word, vocabulary, 1)
     )

@@ -7,61 +7,72 @@ lines need to share.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from os.path import commonprefix
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import numpy as np
 
 from streamgas.clustering.auto.strings.lexicon import Word, read_word
+from streamgas.clustering.auto.strings.phrases import Group, join_by_outline, widen
+from streamgas.clustering.auto.strings.unspaced import join_unspaced
+from streamgas.neighbours.lines import Line
 from streamgas.neighbours.masking import MASK
+from streamgas.neighbours.patterns import ANY
 
 _SEVERAL, _MANY = 4, 8  # distinct values
 _RARE = 3.0  # lines
 _MOST_COMPARED = 256  # with one line at a time
 
 
-class Template(NamedTuple):
-    """A group of lines that one statement printed. `members` holds their indices."""
-
-    members: list[int]
-    words: list[str]  # of one member
-    parameters: int = 0  # how many of them vary
-
-
-def find_templates(forms: Sequence[str], mass: np.ndarray) -> list[Template]:
-    """Group the distinct canonical strings `forms` by template. `mass` tells how common each is."""
-    by_length = defaultdict(list)
+def find_groups(lines: Sequence[Line], mass: np.ndarray) -> list[Group]:
+    """Group lines, whose forms are distinct, by template. `mass` tells how common each is."""
+    words = [line.form.split(" ") for line in lines]
+    tables = defaultdict(list)
     for index in np.argsort(-mass, kind="stable").tolist():
-        by_length[forms[index].count(" ")].append(index)
-    found = [Template([index], [forms[index]]) for index in by_length.pop(0, [])]
-    for indices in by_length.values():
-        found += _Table(indices, forms, mass).generalise()
+        tables[lines[index].kept, len(words[index]), lines[index].message].append(index)
+    by_kept: defaultdict[int, list[Group]] = defaultdict(list)
+    found = []
+    for (kept, length, message), indices in tables.items():
+        if length == 1:
+            found += [Group([index], words[index]) for index in indices]
+        elif len(indices) == 1:
+            by_kept[kept].append(Group(indices, _tokens([words[indices[0]]])))
+        else:
+            by_kept[kept] += _Table(indices, words, mass, message).generalise()
+    for groups in by_kept.values():
+        groups.sort(key=lambda group: -mass[group.members].sum())
+        found += widen(join_unspaced(join_by_outline(groups), lines), lines)
+    return found
 
-    # A list of values may be of any length.
-    joined: dict[tuple[str, ...] | int, Template] = {}
-    for template in found:
-        outline = tuple(word for word, _ in groupby(map(_outline, template.words)))
-        known = joined.setdefault(template.members[0] if outline == (MASK,) else outline, template)
-        if known is not template:
-            known.members.extend(template.members)
-    return list(joined.values())
 
-
-def _outline(word: str) -> str:
-    return MASK if MASK in word and not read_word(word).is_solid else word
+def _tokens(lines: list[list[str]]) -> list[str]:
+    """Return the pattern of lines of one length. What follows a key is a parameter in any case."""
+    tokens = []
+    for word, *others in map(set, zip(*lines, strict=True)):
+        if others:
+            start = commonprefix([word, *others])  # noqa: RUF071
+            tokens.append(start[: 1 + max(map(start.rfind, "=:\"'([{<"))] + ANY)
+        else:
+            key = read_word(word).key
+            tokens.append(key + ANY if key and key != word else word)
+    return tokens
 
 
 class _Table:
     """Lines of one length, heaviest first, as rows of word numbers that grow into templates."""
 
-    def __init__(self, indices: list[int], forms: Sequence[str], mass: np.ndarray) -> None:
+    def __init__(
+        self,
+        indices: list[int],
+        words: Sequence[list[str]],
+        mass: np.ndarray,
+        message: tuple[int, int],
+    ) -> None:
         numbers = {MASK: 0}
-        lines = [forms[index].split(" ") for index in indices]
         self._rows = np.array(
-            [[numbers.setdefault(w, len(numbers)) for w in line] for line in lines]
+            [[numbers.setdefault(w, len(numbers)) for w in words[index]] for index in indices]
         )
-        self._vocabulary = list(numbers)
+        self._words, self._message = words, slice(*message)
         # Each field of Word as an array over the vocabulary. Keys are numbered, with 0 for none.
         fields = map(np.array, zip(*map(read_word, numbers), strict=True))
         self._traits = SimpleNamespace(**dict(zip(Word._fields, fields, strict=True)))
@@ -71,20 +82,14 @@ class _Table:
         self._mass = mass[indices]
         self._alive = np.ones(len(indices), np.bool_)
 
-    def generalise(self) -> list[Template]:
+    def generalise(self) -> list[Group]:
         count = 0
         while count != (count := self._alive.sum()):
             for head in np.flatnonzero(self._alive).tolist():
                 while self._alive[head] and len(kin := self._kin_of(head)):
                     self._absorb(head, kin)
-        return [
-            Template(
-                self._members[row],
-                [self._vocabulary[word] for word in self._rows[row]],
-                int(self._is_parameter[row].sum()),
-            )
-            for row in np.flatnonzero(self._alive)
-        ]
+        found = (self._members[row] for row in np.flatnonzero(self._alive))
+        return [Group(members, _tokens([self._words[i] for i in members])) for members in found]
 
     def _absorb(self, head: int, kin: np.ndarray) -> None:
         varies = self._is_parameter[kin] | (self._rows[kin] != self._rows[head])
@@ -133,17 +138,29 @@ class _Table:
         stretches = (values == 1) & ~(keyed_here | keyed_there | is_open)
         clashes = ~(same | same_key | is_open | stretches | (values == 2))
 
-        shared = ((same & traits.is_solid[own]) | same_key).sum(axis=1)
-        unshared = (clashes | stretches).sum(axis=1) + is_open.sum(axis=1) / 2
-        reworded = (~same & (traits.is_message[words] | traits.is_message[own])).any(axis=1)
-        possible = (shared > 0) & (shared >= unshared) & ~reworded
-        return shared, stretches.sum(axis=1), clashes, possible
+        is_shared, is_unshared = (same & traits.is_solid[own]) | same_key, clashes | stretches
+        # Where messages differ, the fields around them say nothing about whether they are alike.
+        counts = np.ones(words.shape, np.bool_)
+        if self._message.stop:
+            counts[(~same[:, self._message]).any(axis=1)] = False
+            counts[:, self._message] = True
+        shared = (is_shared & counts).sum(axis=1)
+        unshared = (is_unshared & counts).sum(axis=1) + (is_open & counts).sum(axis=1) / 2
+        return (
+            shared,
+            (stretches & counts).sum(axis=1),
+            clashes,
+            (shared > 0) & (shared >= unshared),
+        )
 
     def _variants(
         self, head: int, family: np.ndarray, places: np.ndarray, shared: np.ndarray
     ) -> np.ndarray:
         """Of rows that all clash with the head at `places`, return those with parameters there."""
         traits, own, words = self._traits, self._rows[head, places], self._rows[family][:, places]
+        before = self._rows[head, places[0] - 1]
+        if len(places) == 1 and places[0] and traits.asks[before]:
+            return family[shared >= 2]
         reworded = (traits.is_event[words] & traits.is_event[own]).any(axis=1)
         if len(family) + 1 < _SEVERAL:
             reworded |= (traits.key[words] + traits.key[own]).any(axis=1)
@@ -153,17 +170,20 @@ class _Table:
         values = 1 + min(len(set(column)) for column in words.T.tolist())
         if values == 1 or (values >= _SEVERAL and len(family) + 1 >= _MANY):
             return family
-        opens_line = places[0] == 0  # where a message usually has its verb
+        opens_line = places[0] in (0, self._message.start)  # where a message usually has its verb
         if len(places) > 1:
             # Words that always change together are wording, unless no combination recurs.
             scattered = max(np.median(self._mass[family]), self._mass[head]) < _RARE
             if scattered and values > 2 and not opens_line:
                 return family
+            is_name = places[-1] - places[0] < len(places) and not opens_line
+            if is_name and traits.is_capitalised[words].all() and traits.is_capitalised[own].all():
+                return family[(values > 2) & (shared >= len(places))]
             return family[(values >= _SEVERAL) & (shared >= 3 * len(places))]
-        if values >= _SEVERAL:
+        if values >= _SEVERAL or (traits.is_symbol[words].all() and traits.is_symbol[own[0]]):
             return family[shared >= 2]
         plain = traits.is_plain[words].all() and traits.is_plain[own[0]]
         if opens_line:
             return family[(shared >= 4) & (plain and values > 2)]
-        named = not plain or traits.introduces[self._rows[head, places[0] - 1]]
+        named = not plain or traits.introduces[before]
         return family[(shared >= 3) & (named or values > 2)]
