@@ -57,6 +57,6 @@ spec:
         - name: config
           configMap: {name: streamgas}
         - name: cache
-          emptyDir: {sizeLimit: 256Mi}
+          emptyDir: {sizeLimit: 1Gi}  # compiled kernels, and any embedding model
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
