@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 
-from tests.support.audit import Load, audit
+from tests.support.audit import EVERY_OUTPUT, Load, audit
 from tests.support.deployment import CLIENTS, Deployment, Replica, blobs
 from tests.support.kafka import Broker
 
@@ -28,7 +28,7 @@ def storm(broker: Broker, client: str, shards: int, kills: int, restarts: int) -
     )
     chance.shuffle(faults)
     kafka = {"client": client, "session_timeout": "1500ms"}  # so that more kills hit live shards
-    publish = {"assignments": True, "interval": "250ms"}
+    publish = EVERY_OUTPUT | {"interval": "250ms"}
     with (
         tempfile.TemporaryDirectory() as folder,
         Deployment(

@@ -81,6 +81,10 @@ model:                              # docs/methods.md helps to choose a metric a
 publish:
   interval: 1s                      # between cluster updates, when there is something new
   assignments: false                # publish every point's cluster on NAME.assignments
+  anomalies: false                  # publish the points whose novelty is above 0.5 on NAME.anomalies
+  levels: false                     # put all three levels in updates and assignments
+  # include: [order_id, amount]     # or all: copied into assignments and anomalies as "record"
+  # history: 15m                    # keep one update for each such stretch on NAME.history
 
 shards: 1                           # gases that share the partitions; change with `streamgas reshard`
 

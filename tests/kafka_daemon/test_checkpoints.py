@@ -27,8 +27,11 @@ def test_the_gas_and_its_journal_give_back_the_learner_bit_for_bit(sizes):
     follower = Replay()
     for size in [1, *sizes]:
         numbers = np.arange(learner.points_seen, learner.points_seen + size)
-        batch = (blobs(size, seed=size)[0], numbers / 10, numbers.tolist())
+        times = numbers / 10 + 1000 * learner.points_seen
+        batch = (blobs(size, seed=size)[0], times, numbers.tolist(), [f"n{n}" for n in numbers])
         if size:
+            for each in (learner, journal) if size < 300 else ():
+                each.trust(times[0])
             learner.learn(*batch)
             journal.append(*batch)
         parts = journal.parts(learner)

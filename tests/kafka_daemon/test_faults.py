@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from support.audit import Load, audit
+from support.audit import EVERY_OUTPUT, Load, audit
 from support.deployment import blobs, eventually, ids
 from support.kafka import Broker, free_port, require_kafka
 
@@ -28,7 +28,7 @@ def make_progress(daemon):
 
 
 def test_kills_and_a_broker_restart_lose_nothing_and_repeat_nothing(deploy, client, own_broker):
-    daemon = deploy(2, own_broker.address, publish={"assignments": True, "interval": "50ms"})
+    daemon = deploy(2, own_broker.address, publish=EVERY_OUTPUT | {"interval": "50ms"})
     chance = random.Random(0)
     with Load(daemon, per_second=1000) as load:
         for restart in (False, True, False):

@@ -12,7 +12,7 @@ from streamgas import StreamClusterer
 from streamgasd.decoding import Cause
 from streamgasd.kafka.client import Record
 from streamgasd.kafka.graph_messages import GraphAssembler, PublishedGraph, encode
-from streamgasd.pipeline.outputs import bounded_update, rejection
+from streamgasd.pipeline.outputs import bounded_update, events, rejection
 from streamgasd.pipeline.publisher import GRAPH_BYTES_PER_SECOND, GraphRateLimiter
 from streamgasd.settings import Settings
 from support.deployment import blobs
@@ -62,6 +62,18 @@ def test_an_update_sheds_its_smallest_clusters_last(update, limit, whole):
     assert (kept == message) == whole == ("truncated" not in kept)
     assert [each["id"] for each in kept["clusters"]] == list(range(60 if limit > 9000 else 2))
     assert message["clusters"][0]["centroid"] == centroid
+
+
+@pytest.mark.parametrize(("limit", "described"), [(10**6, 40), (200_000, 40), (LEAST_LIMIT, 2)])
+def test_an_event_sheds_its_descriptions_before_its_ids(update, limit, described):
+    message = update.to_dict() | {"name": LONGEST_NAME, "time": "2027-01-02T09:00:00.000Z"}
+    wide = message["clusters"][0] | {"centroid": np.random.default_rng(0).random(384).tolist()}
+    parts = {"type": "split", "from": [0], "to": list(range(40)), "clusters": [wide] * 40}
+    [(_, value)] = events(message | {"events": [parts]}, limit)
+    event = json.loads(value)
+    assert len(value) <= limit
+    assert (event["to"], len(event["clusters"])) == (parts["to"], described)
+    assert ("truncated" in event) == (limit < 10**6)
 
 
 @given(st.binary(min_size=1, max_size=2))

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 import numpy as np
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer
-from confluent_kafka.admin import ConfigResource
 from sklearn.metrics import adjusted_rand_score
 
 from support.deployment import CENTRES, blobs, ids
@@ -41,9 +40,7 @@ def test_points_become_clusters_assignments_and_rejections(deploy, client):
     group = daemon.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(daemon.name)])
     assert sum(each.offset for each in group[daemon.name].result().topic_partitions) == 3003
     for suffix, policy in {"clusters": "compact", "state": "compact", "events": "delete"}.items():
-        topic = ConfigResource("topic", f"{daemon.name}.{suffix}")
-        config = daemon.admin.describe_configs([topic])[topic].result()
-        assert config["cleanup.policy"].value == policy
+        assert daemon.topic_config(suffix)["cleanup.policy"] == policy
 
     daemon.send(points[:1])
     assert daemon.update(points_seen=3001)["sequence"] == update["sequence"] + 1

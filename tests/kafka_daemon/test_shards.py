@@ -5,14 +5,14 @@ from collections import Counter
 
 from sklearn.metrics import adjusted_rand_score
 
-from support.audit import Load, audit
+from support.audit import EVERY_OUTPUT, Load, audit
 from support.deployment import CENTRES, blobs, ids
 
 OWNED = "streamgas_shards_owned"
 
 
 def test_a_frozen_owner_is_replaced_and_changes_nothing_when_it_wakes(deploy, client):
-    daemon = deploy(4, shards=4, publish={"assignments": True})
+    daemon = deploy(4, shards=4, publish=EVERY_OUTPUT)
     with Load(daemon, per_second=1000) as load:
         first = daemon.start()
         first.until(lambda: daemon.records("assignments"))

@@ -76,11 +76,15 @@ def test_a_stuck_commit_pauses_the_input_and_then_every_point_is_assigned():
     shard = Shard(0, shared, restored, ShardIO(source, store, topics, max_messages=10_000))
     worker = Worker("shard", lambda stop: shard.run(stop, lambda: True, lambda: None))
 
-    eventually(lambda: worker.running() and shared.status.stats().points >= 10_000)
-    time.sleep(0.5)
-    assert shared.status.stats().points <= 22_000  # one commit's worth, and the next one's
+    def steady():
+        before = shared.status.stats().points
+        time.sleep(0.5)
+        return worker.running() and shared.status.stats().points == before and before
+
+    paused_at = eventually(steady)
+    assert paused_at <= 250_000  # two commits' worth, and what is read ahead
     store.freed.set()
-    eventually(lambda: shared.status.stats().points > 50_000)
+    eventually(lambda: shared.status.stats().points > paused_at + 20_000)
     worker.finish()
     assert not worker.running()
     assert store.assigned == shared.status.stats().points

@@ -2,12 +2,18 @@
 
 import threading
 from collections import Counter
+from datetime import datetime
 
 from .deployment import blobs
 
+EVERY_OUTPUT = {"assignments": True, "anomalies": True, "history": "2s", "include": "all"}
+
 
 class Load:
-    """Sends blobs over all partitions in the background. Every 50th message is broken."""
+    """Sends blobs over all partitions in the background.
+
+    Every 50th message is broken. Now and then one lies far from all the others.
+    """
 
     def __init__(self, deployment, per_second=2000):
         self._deployment, self._batch = deployment, per_second // 20
@@ -29,6 +35,8 @@ class Load:
         while not self._stop.wait(0.05):
             first = self._deployment.sent
             messages = blobs(self._batch, seed=first)[0].tolist()
+            if first // self._batch % 100 == 99:
+                messages[0] = [(-1) ** (first // self._batch // 100) * first / 20, -first / 20]
             for index in range(self._batch):
                 broken = (first + index) % 50 == 49
                 (self.bad if broken else self.good).append(str(first + index))
@@ -55,6 +63,16 @@ def audit(deployment, load):
     assert seen == sorted(seen)
     assert len(events) == len(announced)
     assert all(event.items() >= each.items() for event, each in zip(events, announced, strict=True))
+
+    if deployment.settings["publish"].get("anomalies"):
+        novel = sorted((each for each in assignments if each["novelty"] > 0.5), key=str)
+        assert sorted(deployment.read("anomalies", at_least=len(novel)), key=str) == novel != []
+        firsts = {}
+        for each in updates:
+            period = datetime.fromisoformat(each["stream_time"]).timestamp() // 2
+            if period > max(firsts, default=0):
+                firsts[period] = each
+        assert deployment.read("history", at_least=len(firsts)) == list(firsts.values())
 
     ids = {each["sequence"]: {cluster["id"] for cluster in each["clusters"]} for each in updates}
     assert all(each["cluster"] in ids[each["sequence"]] | {-1} for each in assignments)

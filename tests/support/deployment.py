@@ -23,7 +23,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from .kafka import free_port
 
@@ -164,6 +164,11 @@ class Deployment:
         found = self.admin.list_topics(timeout=PATIENCE).topics.get(topic)
         return list(found.partitions) if found else []
 
+    def topic_config(self, suffix):
+        topic = ConfigResource("topic", f"{self.name}.{suffix}")
+        entries = self.admin.describe_configs([topic])[topic].result()
+        return {key: entry.value for key, entry in entries.items()}
+
     def start(self, prefix=()):
         log = self.folder / f"{self.name}-{len(self.replicas)}.log"
         self.replicas.append(Replica(self.config, log, prefix))
@@ -182,12 +187,15 @@ class Deployment:
         assert "Traceback" not in result.stderr, result.stderr
         return result
 
-    def send(self, messages, partitions=(0,), flush=True):
+    def send(self, messages, partitions=(0,), flush=True, times=None):
         """Send bytes as they are, and anything else as JSON. Keys count up from 0."""
         messages = messages.tolist() if isinstance(messages, np.ndarray) else messages
-        for message, partition in zip(messages, itertools.cycle(partitions)):
+        stamps = itertools.repeat(0) if times is None else (round(1000 * at) for at in times)
+        for message, partition, stamp in zip(messages, itertools.cycle(partitions), stamps):
             value = message if isinstance(message, bytes | None) else json.dumps(message)
-            self.producer.produce(self.topic, value, str(self.sent), int(partition))
+            self.producer.produce(
+                self.topic, value, str(self.sent), int(partition), timestamp=stamp
+            )
             self.sent += 1
         assert not flush or self.producer.flush(PATIENCE) == 0
 

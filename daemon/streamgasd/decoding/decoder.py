@@ -152,6 +152,12 @@ class Decoder:
             fields = [each | {TEXT: text} for each, text in zip(fields, points.values, strict=True)]
         return list(map(streamgas.annotation, fields))
 
+    def records(self, value: bytes) -> list[Any]:
+        """Return what each point of a message was taken from. The message must have decoded."""
+        if self._settings.format == "float32":
+            return decode_float32([value], self._settings.dimensions or 0).points.tolist()
+        return self._items(value)[0]
+
     def _checked(self, layout: Layout) -> Layout:
         settings, names = self._settings, [field.name for field in layout.fields]
         if (

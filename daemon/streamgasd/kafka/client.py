@@ -6,9 +6,10 @@ another try with a new client, or a `Refused`, which needs a person.
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from concurrent.futures import Future
 from contextlib import ExitStack
+from itertools import repeat
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from streamgasd.errors import RunError
@@ -78,6 +79,12 @@ class Output(NamedTuple):
     topic: str
     partition: int
     messages: Iterable[KeyValue]
+    milliseconds: Iterable[int] | None = None  # each one's timestamp, if not the time of sending
+
+    def stamped(self) -> Iterable[tuple[KeyValue, int | None]]:
+        """Pair each message with its timestamp, or with None."""
+        unstamped: Iterable[int | None] = repeat(None)
+        return zip(self.messages, self.milliseconds or unstamped, strict=False)
 
 
 class Fetched(Protocol):
@@ -87,18 +94,14 @@ class Fetched(Protocol):
     def values(self) -> list[bytes | None]:
         """The value of each message, in order. A tombstone's is None."""
 
-    @property
-    def ends(self) -> Offsets:
-        """Where reading resumes after these messages."""
-
     def record(self, index: int) -> Record:
         """Return the whole message at position `index` of this poll."""
 
     def column(self, name: Literal["partition", "offset", "key"]) -> list[Any]:
         """Return the field `name` of every message, in order."""
 
-    def milliseconds(self, step: int) -> list[int]:
-        """Return the timestamp of every `step`th message, in milliseconds since 1970."""
+    def milliseconds(self) -> Iterable[int]:
+        """Return each message's timestamp, in milliseconds since 1970, or -1 if it has none."""
 
 
 class Reader(Protocol):
@@ -110,10 +113,13 @@ class Reader(Protocol):
     def poll(self, seconds: float, limit: int) -> Fetched:
         """Wait up to `seconds` for messages, and return at most `limit` of them."""
 
+    def pause(self, partitions: Set[int]) -> None:
+        """Fetch from all partitions but these, until the next `pause` or `seek`."""
+
     def positions(self) -> Offsets:
         """Return the next offset to read in each partition.
 
-        Unlike `Fetched.ends`, these move past transaction markers and aborted messages.
+        These also move past transaction markers and aborted messages.
         """
 
     def close(self) -> None:
@@ -180,8 +186,11 @@ class Client(ABC):
         """Return each group member's partitions, by client id. A rebalance empties them."""
 
     @abstractmethod
-    def reader(self, topic: str) -> Reader:
-        """Open a reader of `topic`. It reads nothing until it is told where to `seek`."""
+    def reader(self, topic: str, partitions: int = 1) -> Reader:
+        """Open a reader of `topic`. It reads nothing until it is told where to `seek`.
+
+        It shares each fetch among so many `partitions`.
+        """
 
     @abstractmethod
     def writer(self, transactional_id: str | None, batch_bytes: int, idempotent: bool) -> Writer:

@@ -37,6 +37,11 @@ def failure_for(code: int | None, text: str) -> BrokerError | Refused:
     return BrokerError(f"{text}.")
 
 
+def partition_fetch_bytes(partitions: int) -> int:
+    """Return how much to fetch of each of so many partitions. A producer's batch fits in it."""
+    return max((4 << 20) // max(partitions, 1), (1 << 20) + 1024)
+
+
 def common_config(settings: KafkaSettings) -> dict[str, Any]:
     """Return the client settings that have the same name in both libraries."""
     return {
@@ -48,7 +53,7 @@ def common_config(settings: KafkaSettings) -> dict[str, Any]:
         "enable.auto.commit": False,
         "isolation.level": "read_committed",
         "fetch.max.bytes": 8 << 20,
-        "max.partition.fetch.bytes": 4 << 20,
+        "max.partition.fetch.bytes": partition_fetch_bytes(1),
         "session.timeout.ms": int(settings.session_timeout * 1000),
         "heartbeat.interval.ms": int(settings.session_timeout * 1000 / 8),
         "linger.ms": 5,

@@ -3,7 +3,7 @@
 import logging
 import ssl
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from operator import itemgetter
@@ -27,7 +27,7 @@ from streamgasd.kafka.client import (
     Topic,
     call_with_timeout,
 )
-from streamgasd.kafka.client_config import common_config, failure_for
+from streamgasd.kafka.client_config import common_config, failure_for, partition_fetch_bytes
 from streamgasd.settings.kafka import KafkaSettings
 
 # The library's own lines would bypass our log, and can quote a token.
@@ -90,11 +90,12 @@ class ConfluentClient(Client):
             for member in (group.members if group else ())
         }
 
-    def reader(self, topic: str) -> "_Reader":
+    def reader(self, topic: str, partitions: int = 1) -> "_Reader":
         config = {
             "auto.offset.reset": "error",
             "check.crcs": True,
             "fetch.wait.max.ms": 100,
+            "max.partition.fetch.bytes": partition_fetch_bytes(partitions),
             # By default a full queue stops fetching for a whole second.
             "fetch.queue.backoff.ms": 5,
             "queued.max.messages.kbytes": 32 << 10,
@@ -205,12 +206,9 @@ class ConfluentClient(Client):
 
 
 class _Fetched:
-    def __init__(self, messages: list[Message], partitions: int) -> None:
+    def __init__(self, messages: list[Message]) -> None:
         self._messages = messages
         self.values = list(map(Message.value, messages))
-        of_each = messages[-1:] if partitions == 1 else messages
-        last: dict[Any, Any] = dict(zip(map(Message.partition, of_each), of_each, strict=True))
-        self.ends = {partition: message.offset() + 1 for partition, message in last.items()}
 
     def record(self, index: int) -> Record:
         found: Any = self._messages[index]
@@ -219,16 +217,18 @@ class _Fetched:
     def column(self, name: str) -> list[Any]:
         return list(map(getattr(Message, name), self._messages))
 
-    def milliseconds(self, step: int) -> list[int]:
-        return list(map(itemgetter(1), map(Message.timestamp, self._messages[::step])))
+    def milliseconds(self) -> Iterable[int]:
+        return map(itemgetter(1), map(Message.timestamp, self._messages))
 
 
 class _Reader:
     def __init__(self, client: ConfluentClient, consumer: Consumer, topic: str) -> None:
         self._client, self._consumer, self._topic = client, consumer, topic
         self._places: list[TopicPartition] = []
+        self._paused: Set[int] = set()
 
     def seek(self, offsets: Offsets) -> None:
+        self.pause(set())
         self._places = [TopicPartition(self._topic, *entry) for entry in offsets.items()]
         with self._client.translated():
             self._consumer.assign(self._places)
@@ -247,7 +247,18 @@ class _Reader:
                 if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
                     raise KafkaException(error)
                 messages = [message for message in messages if not message.error()]
-        return _Fetched(messages, len(self._places))
+        return _Fetched(messages)
+
+    def pause(self, partitions: Set[int]) -> None:
+        changes = {
+            self._consumer.pause: partitions - self._paused,
+            self._consumer.resume: self._paused - partitions,
+        }
+        self._paused = partitions
+        with self._client.translated():
+            for change, chosen in changes.items():
+                if chosen:
+                    change([TopicPartition(self._topic, each) for each in chosen])
 
     def positions(self) -> Offsets:
         with self._client.translated():
@@ -276,9 +287,10 @@ class _Writer:
             if self._transactional:
                 producer.begin_transaction()
             produce = producer.produce
-            for topic, partition, messages in outputs:
-                for key, value in messages:
-                    produce(topic, value, key, partition)
+            for output in outputs:
+                topic, partition = output[:2]
+                for (key, value), milliseconds in output.stamped():
+                    produce(topic, value, key, partition, timestamp=milliseconds or 0)
             if producer.flush(timeout):
                 raise BrokerError(NO_ANSWER)
             if self._failures:

@@ -1,6 +1,6 @@
 """The default client library, kafka-python."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
 from itertools import chain
 from operator import attrgetter
@@ -27,7 +27,7 @@ from streamgasd.kafka.client import (
     Topic,
     call_with_timeout,
 )
-from streamgasd.kafka.client_config import common_config, failure_for
+from streamgasd.kafka.client_config import common_config, failure_for, partition_fetch_bytes
 from streamgasd.settings.kafka import KafkaSettings, SaslSettings
 
 T = TypeVar("T")
@@ -93,8 +93,12 @@ class KafkaPythonClient(Client):
             for member in group["members"]
         }
 
-    def reader(self, topic: str) -> "_Reader":
-        reader = _Reader(self, self._open(KafkaConsumer, auto_offset_reset="none"), topic)
+    def reader(self, topic: str, partitions: int = 1) -> "_Reader":
+        size = partition_fetch_bytes(partitions)
+        consumer = self._open(
+            KafkaConsumer, auto_offset_reset="none", max_partition_fetch_bytes=size
+        )
+        reader = _Reader(self, consumer, topic)
         self.readers.add(reader)
         return reader
 
@@ -175,7 +179,6 @@ class _Fetched:
     def __init__(self, polled: dict[TopicPartition, list[Any]]) -> None:
         self._records = list(chain.from_iterable(polled.values()))
         self.values = self.column("value")
-        self.ends = {place.partition: run[-1].offset + 1 for place, run in polled.items()}
 
     def record(self, index: int) -> Record:
         found = self._records[index]
@@ -184,8 +187,8 @@ class _Fetched:
     def column(self, name: str) -> list[Any]:
         return list(map(attrgetter(name), self._records))
 
-    def milliseconds(self, step: int) -> list[int]:
-        return [record.timestamp for record in self._records[::step]]
+    def milliseconds(self) -> Iterable[int]:
+        return map(attrgetter("timestamp"), self._records)
 
 
 class _Reader:
@@ -199,10 +202,18 @@ class _Reader:
                 self._consumer.assign(list(places))
             for place, offset in places.items():
                 self._consumer.seek(place, offset)
+        self.pause(set())
 
     def poll(self, seconds: float, limit: int) -> _Fetched:
         with _translated():
             return _Fetched(self._consumer.poll(seconds * 1000, limit))
+
+    def pause(self, partitions: Set[int]) -> None:
+        wanted = {TopicPartition(self._topic, each) for each in partitions}
+        with _translated():
+            paused = set(self._consumer.paused())
+            self._consumer.pause(*wanted - paused)
+            self._consumer.resume(*paused - wanted)
 
     def positions(self) -> Offsets:
         with _translated():
@@ -229,9 +240,12 @@ class _Writer:
             if self._transactional:
                 producer.begin_transaction()
             receipts = []
-            for topic, partition, messages in outputs:
-                chosen = None if partition == ANY_PARTITION else partition
-                receipts += [producer.send(topic, v, key, None, chosen) for key, v in messages]
+            for output in outputs:
+                partition = None if output.partition == ANY_PARTITION else output.partition
+                receipts += [
+                    producer.send(output.topic, value, key, None, partition, milliseconds)
+                    for (key, value), milliseconds in output.stamped()
+                ]
             producer.flush(client.settings.timeout)
             for receipt in receipts:
                 if not receipt.succeeded():

@@ -83,8 +83,10 @@ class TailReader:
 
     def _poll(self, reached: Offsets, seconds: float) -> list[Record]:
         fetched = self._reader.poll(seconds, 256)
-        reached.update(fetched.ends or self._reader.positions())
-        return [fetched.record(index) for index in range(len(fetched.values))]
+        records = [fetched.record(index) for index in range(len(fetched.values))]
+        ends = {record.partition: record.offset + 1 for record in records}
+        reached.update(ends or self._reader.positions())
+        return records
 
     def _read(self, reached: Offsets, ends: Offsets) -> Iterator[Record]:
         deadline = time.monotonic() + self._client.settings.timeout
@@ -97,7 +99,12 @@ class TailReader:
 
 
 def follow_records(
-    kafka: KafkaSettings, name: str, suffix: str, enough: Enough, stop: threading.Event
+    kafka: KafkaSettings,
+    name: str,
+    suffix: str,
+    enough: Enough,
+    stop: threading.Event,
+    partition: int = 0,
 ) -> Iterator[list[Record]]:
     """Yield the last messages of the topic `name`.`suffix`, then each new batch, until `stop`.
 
@@ -111,7 +118,7 @@ def follow_records(
                 if not (found := client.describe([topic])):
                     raise BrokerError(f"The topic {topic} does not exist yet.")
                 tail = TailReader(client, topic)
-                yield tail.latest(0, enough)
+                yield tail.latest(partition, enough)
                 checked = time.monotonic()
                 while not stop.is_set():
                     if records := tail.poll(0.05):

@@ -1,6 +1,7 @@
 """The daemon's own topics: their names, their settings and how much fits in a message."""
 
 import logging
+import math
 import time
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _COMPACTED = {
 }
 _KEEP_THE_LAST = ("clusters", "graph", "state", "shards")
 _BY_SHARD = ("state", "shards")
+_LIKE_THE_INPUT = ("assignments", "anomalies")
+_WEEK_MS = 7 * 86_400_000  # Kafka's default retention
 
 
 class ManagedTopic(NamedTuple):
@@ -30,35 +33,77 @@ class ManagedTopic(NamedTuple):
     name: str
     partitions: int
     payload: int  # the longest value to write
+    # In milliseconds: how far a timestamp may lie before and after the broker's time
+    timestamp_limits: tuple[float, float] = (math.inf, math.inf)
+    retention: float = math.inf  # in milliseconds
 
 
 def suffixes(settings: Settings) -> list[str]:
     """Return the suffix of each topic that these settings need, such as `clusters`."""
     return [
         *("clusters", "events", "graph", "rejected"),
-        *(["assignments"] if settings.publish.assignments else []),
+        *(suffix for suffix in (*_LIKE_THE_INPUT, "history") if getattr(settings.publish, suffix)),
         *([] if settings.state.directory else _BY_SHARD),
     ]
 
 
 class Topics(dict[str, ManagedTopic]):
-    """The topics by suffix. Each is created if it is missing, and checked, on first use."""
+    """The topics by suffix. Each is created if it is missing, and checked, on first use.
+
+    Those that are partitioned like the input wait for it to exist.
+    """
 
     def __init__(self, client: Client, settings: Settings) -> None:
         self._client, self._settings = client, settings
-        needed = [self[suffix] for suffix in suffixes(settings)]
+        later = () if client.describe([settings.input.topic]) else _LIKE_THE_INPUT
+        needed = [self[suffix] for suffix in suffixes(settings) if suffix not in later]
         self.batch_bytes = min(topic.payload for topic in needed)
 
     def __missing__(self, suffix: str) -> ManagedTopic:
         client, name = self._client, f"{self._settings.name}.{suffix}"
-        partitions = self._settings.shards if suffix in (*_BY_SHARD, "assignments") else 1
-        config = _COMPACTED if suffix in _KEEP_THE_LAST else {"cleanup.policy": "delete"}
-        topic = client.describe([name]).get(name) or create(client, name, partitions, config)
+        topic = client.describe([name]).get(name) or create(client, name, *self._shape(suffix))
         actual = client.topic_config(name)
         if suffix in _KEEP_THE_LAST:
             _check_retention(name, actual, vital=suffix == "state")
-        self[suffix] = ManagedTopic(name, topic.partitions, payload_limit(name, actual))
+        self[suffix] = ManagedTopic(
+            name,
+            topic.partitions,
+            payload_limit(name, actual),
+            _timestamp_limits(actual),
+            _retention(actual) if "delete" in actual.get("cleanup.policy", "") else math.inf,
+        )
         return self[suffix]
+
+    def _shape(self, suffix: str) -> tuple[int, dict[str, str]]:
+        """Return the number of partitions and the settings with which to create a topic."""
+        if suffix in _KEEP_THE_LAST:
+            return self._settings.shards if suffix in _BY_SHARD else 1, _COMPACTED
+        config, source = {"cleanup.policy": "delete"}, self._settings.input.topic
+        if suffix not in _LIKE_THE_INPUT:
+            return 1, config | ({"retention.ms": "-1"} if suffix == "history" else {})
+        partitions = await_input(self._client, source).partitions
+        if (retention := self._retention_to_cover(source, range(partitions))) > _WEEK_MS:
+            config["retention.ms"] = "-1" if retention == math.inf else str(int(retention))
+        return partitions, config
+
+    def _retention_to_cover(self, source: str, partitions: range) -> float:
+        """Kafka deletes by timestamp, so a backlog's assignments need more than its age."""
+        client, now, age = self._client, int(time.time() * 1000), _WEEK_MS // 2
+        oldest = client.offsets(source, partitions, 1)
+        while age < now and client.offsets(source, partitions, now - age) != oldest:
+            age *= 2
+        theirs = client.topic_config(source)
+        return max(2 * age, _retention(theirs) if "retention.ms" in theirs else 0)
+
+    def warn_unless_joinable(self, partitions: int) -> None:
+        """Warn of topics that should have the input's number of `partitions`, and do not."""
+        for topic in (self[each] for each in _LIKE_THE_INPUT if each in suffixes(self._settings)):
+            if topic.partitions < partitions:
+                log.warning(
+                    "%s has %d partition(s), so those of the input share them. To join the two by "
+                    "partition, give it %d.",
+                    *(topic.name, topic.partitions, partitions),
+                )
 
     def ensure_shard_partitions(self) -> None:
         """Grow NAME.state and NAME.shards until each shard has a partition."""
@@ -72,6 +117,13 @@ class Topics(dict[str, ManagedTopic]):
                     raise Refused(f"Give {topic.name} {shards} partitions. {error}") from None
                 _await_partitions(self._client, topic.name, shards)
                 self[suffix] = topic._replace(partitions=shards)
+
+
+def await_input(client: Client, name: str) -> Topic:
+    """Describe the input topic `name`. While it is missing, raise `BrokerError` for a retry."""
+    if topic := client.describe([name]).get(name):
+        return topic
+    raise BrokerError(f"The input topic {name} does not exist yet.")
 
 
 def create(client: Client, name: str, partitions: int, config: dict[str, str]) -> Topic:
@@ -107,6 +159,19 @@ def payload_limit(name: str, config: dict[str, str]) -> int:
     if limit < _LEAST_PAYLOAD:
         raise Refused(f"Raise max.message.bytes of {name} to {_LEAST_PAYLOAD + _FRAMING} or more.")
     return min(limit, MAX_PAYLOAD)
+
+
+def _retention(config: dict[str, str]) -> float:
+    milliseconds = float(config.get("retention.ms", -1))
+    return math.inf if milliseconds < 0 else milliseconds
+
+
+def _timestamp_limits(config: dict[str, str]) -> tuple[float, float]:
+    either = config.get("message.timestamp.difference.max.ms", math.inf)  # before Kafka 3.6
+    before = min(float(config.get("message.timestamp.before.max.ms", math.inf)), float(either))
+    return before, min(
+        float(config.get("message.timestamp.after.max.ms", 3_600_000)), float(either)
+    )
 
 
 def _check_retention(name: str, config: dict[str, str], vital: bool) -> None:

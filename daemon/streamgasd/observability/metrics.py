@@ -52,6 +52,8 @@ class _StatusCollector(Collector):
         yield self._counter("messages", "Input messages read, good or bad.", stats.messages)
         yield self._counter("points", "Points learned by this process.", stats.points)
         yield self._counter("rejected_messages", "Input messages refused.", ("cause", by_cause))
+        yield self._counter("late_points", "Points behind the stream's time.", stats.late_points)
+        yield self._counter("future_points", "Points dated far ahead of it.", stats.future_points)
         yield self._counter("offset_gaps", "Stretches of input deleted unread.", stats.gaps)
         yield self._gauge("lag_messages", "Offsets unread on the partitions held.", stats.lag)
 
@@ -72,6 +74,7 @@ class _StatusCollector(Collector):
         by_type = {kind: stats.events[kind] for kind in EVENT_TYPES}
         yield self._counter("updates", "Cluster updates published.", stats.updates)
         yield self._counter("events", "Events published.", ("type", by_type))
+        yield self._counter("anomalies", "Points sent to NAME.anomalies.", stats.anomalies)
         yield self._histogram("recluster", "Time to cluster a snapshot.", stats.reclusterings)
         yield self._histogram("checkpoint", "Time to commit a checkpoint.", stats.checkpoints)
         yield self._counter(

@@ -38,6 +38,9 @@ class Stats:
     messages: int = 0
     points: int = 0
     rejected: Counter[Cause] = field(default_factory=Counter)
+    late_points: int = 0
+    future_points: int = 0
+    anomalies: int = 0
     lag: int = 0
     gaps: int = 0
     shards: tuple[int, ...] = ()
@@ -102,6 +105,17 @@ class Status:
             self._stats.points += points
             self._stats.rejected.update(cause for _, cause, _ in rejected)
         self.health.record_batch(messages, rejected)
+
+    def untimely(self, late: int, future: int) -> None:
+        """Count points whose timestamps were behind the stream's time, or far ahead of it."""
+        with self._lock:
+            self._stats.late_points += late
+            self._stats.future_points += future
+
+    def found_anomalies(self, count: int) -> None:
+        """Count points that go to NAME.anomalies."""
+        with self._lock:
+            self._stats.anomalies += count
 
     def lagging(self, messages: int) -> None:
         """Note how many offsets lie unread, over all the partitions held."""

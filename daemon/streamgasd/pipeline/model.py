@@ -1,80 +1,108 @@
-"""A shard's learner, and what waits for the next commit. Only the learning thread touches it."""
+"""A shard's learner, with the offsets that it has reached and the journal that stores it."""
 
+import logging
+import math
 from typing import NamedTuple
 
+import numpy as np
+
 from streamgas import Snapshot
-from streamgasd.kafka.client import KeyValue, Offsets
-from streamgasd.pipeline.batching import PointBatch, Schema
+from streamgasd.kafka.client import Offsets
+from streamgasd.observability.status import Status
+from streamgasd.pipeline.batch import Batch
+from streamgasd.pipeline.batching import Schema
 from streamgasd.state.checkpoint import Parts, schema_part
 from streamgasd.state.journal import Journal
 from streamgasd.state.restoring import Restored, check_width
-from streamgasd.state.unassigned import Unassigned
+
+log = logging.getLogger(__name__)
+
+_MOSTLY = 0.5
+_POINTS_TO_JUDGE = 1000
 
 
-class CommitBatch(NamedTuple):
-    """What one commit stores and sends. The model holds exactly the points before `offsets`."""
+class Outlook(NamedTuple):
+    """What a batch would do to the stream's time."""
 
-    offsets: Offsets
-    points_seen: int
-    schema: Schema | None
-    parts: Parts
-    snapshot: Snapshot | None
-    rejections: list[KeyValue]
-    unassigned: list[Unassigned]
+    presents: np.ndarray  # after each message
+    gap_at: int | None  # the first message that comes after a true gap
 
 
 class ShardModel:
-    """Learns batches from the `restored` model on, and collects what the next commit needs.
+    """Learns batches from the `restored` model on. It holds exactly the points before `offsets`.
 
-    `offsets` is where reading starts.
+    Late and future points are counted in `status`.
     """
 
-    def __init__(self, restored: Restored, offsets: Offsets) -> None:
+    def __init__(self, restored: Restored, offsets: Offsets, status: Status) -> None:
+        self.offsets, self.schema, self._status = offsets, restored.checkpoint.schema, status
         self._learner = restored.learner
         self._journal = Journal(restored.checkpoint.parts)
-        self._schema = restored.checkpoint.schema
-        self._offsets = offsets
         self._snapshot: Snapshot | None = None
-        self._failure: BaseException | None = None
-        self._rejections: list[KeyValue] = []
-        self._unassigned: list[Unassigned] = []
+        self.clock = self._learner.clock()
+        self._judged = (self.points_seen, self.clock.late_points)
 
-    def learn(self, batch: PointBatch) -> None:
-        """Learn a batch's points, and move the offsets past its messages."""
-        try:
-            self._learn(batch)
-        except BaseException as failure:
-            self._failure = failure  # later batches are queued, and would move the offsets past it
-            raise
+    @property
+    def points_seen(self) -> int:
+        """The number of points learned."""
+        return self._learner.points_seen
 
-    def _learn(self, batch: PointBatch) -> None:
-        if batch.schema and len(batch.points):
-            check_width(self._learner, batch.schema["width"])
-            self._learner.learn(batch.points, batch.times, batch.ids)
-            self._journal.append(batch.points, batch.times, batch.ids)
-            self._snapshot = None
-        self._offsets, self._schema = batch.offsets, batch.schema
-        self._rejections += batch.rejections
-        if batch.unassigned:
-            self._unassigned.append(batch.unassigned)
+    def outlook(self, batch: Batch, believable: float) -> Outlook:
+        """Follow a batch's times, and learn nothing.
 
-    def take_commit_batch(self, with_snapshot: bool) -> CommitBatch:
-        """Hand over the current state, and the outputs collected since the last call.
-
-        `with_snapshot` adds a snapshot to cluster. Raises any earlier failure to learn.
+        A leap is a true gap if it ends by the time `believable`, and the messages after it stay.
         """
-        if self._failure:
-            raise self._failure
-        if with_snapshot and self._snapshot is None:
-            self._snapshot = self._learner.snapshot()
-        batch = CommitBatch(
-            self._offsets,
-            self._learner.points_seen,
-            self._schema,
-            {**self._journal.parts(self._learner), **schema_part(self._schema)},
-            self._snapshot if with_snapshot else None,
-            self._rejections,
-            self._unassigned,
+        clock = self._learner.clock()
+        is_first = math.isnan(clock.present) and batch.point_count
+        before = batch.times[0] if is_first else clock.present
+        stamps = np.append(before, clock.follow(batch.times))
+        presents = stamps[batch.stops]
+        if batch.due[-1] <= stamps[0] + clock.leap:
+            return Outlook(presents, None)
+        times, limits = batch.by_message("times"), stamps[batch.stops - batch.counts] + clock.leap
+        is_gap = (
+            (np.minimum(times, batch.due) > limits) & (times <= believable) & (batch.counts > 0)
         )
-        self._rejections, self._unassigned = [], []
-        return batch
+        return Outlook(presents, int(is_gap.argmax()) if is_gap.any() else None)
+
+    def learn(self, batch: Batch, schema: Schema | None, after_gap: bool = False) -> None:
+        """Learn a batch's points, and move the offsets past its messages."""
+        if schema and batch.point_count:
+            check_width(self._learner, schema["width"])
+            if after_gap:
+                self._learner.trust(float(batch.times[0]))
+                self._journal.trust(float(batch.times[0]))
+            columns = batch.points(), batch.times, batch.ids, batch.annotations
+            self._learner.learn(*columns)
+            self._journal.append(*columns)
+            self._snapshot = None
+            self._count_untimely()
+        self.offsets, self.schema = self.offsets | batch.offsets(), schema
+
+    def snapshot(self) -> Snapshot:
+        """Return the gas as it stands."""
+        self._snapshot = self._snapshot or self._learner.snapshot()
+        return self._snapshot
+
+    def parts(self) -> Parts:
+        """Return the checkpoint's parts for the model as it stands. Each call is for one commit."""
+        return {**self._journal.parts(self._learner), **schema_part(self.schema)}
+
+    def _count_untimely(self) -> None:
+        before, now = self.clock, self._learner.clock()
+        late, future = (
+            now.late_points - before.late_points,
+            now.future_points - before.future_points,
+        )
+        self.clock = now
+        self._status.untimely(max(late, 0), max(future, 0))
+        if future > 0:
+            log.warning(
+                "Some timestamps are from the future. Those points count as of the present."
+            )
+        if (points := self.points_seen - self._judged[0]) >= _POINTS_TO_JUDGE:
+            if now.late_points - self._judged[1] > _MOSTLY * points:
+                log.warning(
+                    "Most points are behind the stream's time, and count as of its present."
+                )
+            self._judged = (self.points_seen, now.late_points)

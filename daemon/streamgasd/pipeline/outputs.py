@@ -1,23 +1,21 @@
-"""The public messages but the graph, each kept within its topic's limit."""
+"""Rejections, events and updates as messages, each kept within its topic's limit."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from streamgas import ClusterGraph
 from streamgasd.decoding import Cause
-from streamgasd.kafka.client import KeyValue, Output, Record
-from streamgasd.kafka.topics import ManagedTopic
+from streamgasd.kafka.client import KeyValue, Record
+from streamgasd.kafka.topics import MAX_PAYLOAD
 from streamgasd.pipeline.ids import as_text
 from streamgasd.settings import Settings
-from streamgasd.state.unassigned import Unassigned
 
 _encode = msgspec.json.Encoder().encode
 _PAYLOAD_BYTES = 4096
 _NOTE_LENGTH = 256
+_DETAILS = ("samples", "top")
+_ACTIVITY = ("parent", "count", "rate", "first_seen", "last_seen", "label")
 _WORST_ESCAPE = 6  # JSON spells a control character in six bytes
 
 
@@ -46,74 +44,83 @@ def rejection(
     return f"{record.partition}:{record.offset}".encode(), _encode(message)
 
 
-def events(update: dict[str, Any]) -> list[KeyValue]:
-    """Return one message for NAME.events for each event in an update."""
+def events(update: dict[str, Any], limit: int = MAX_PAYLOAD) -> list[KeyValue]:
+    """Return one message for NAME.events for each event in an update, of at most `limit` bytes."""
     stamp = {key: update[key] for key in ("schema", "name", "sequence", "time")}
-    return [(update["name"].encode(), _encode(stamp | event)) for event in update["events"]]
+    return [
+        (update["name"].encode(), _first_within(limit, _smaller_events(stamp | event)))
+        for event in update["events"]
+    ]
 
 
 def bounded_update(update: dict[str, Any], limit: int) -> bytes:
     """Encode an update in `limit` bytes. If need be, drop its least useful parts and say so."""
-    for smaller in _truncations(update):
-        if len(message := _encode(smaller)) <= limit:
+    return _first_within(limit, _smaller_updates(update))
+
+
+def _first_within(limit: int, versions: Iterable[dict[str, Any]]) -> bytes:
+    for version in versions:
+        if len(message := _encode(version)) <= limit:
             break
     return message
 
 
-def _truncations(update: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield update
-    clusters = [each | {"examples": [], "distinctive": []} for each in update["clusters"]]
-    update = update | {"truncated": True, "clusters": clusters}
-    yield update
-    for cluster in clusters:
-        if "centroid" in cluster:
-            cluster["centroid"] = [float(f"{value:.6g}") for value in cluster["centroid"]]
-    yield update
-    update["features"] = None  # the graph has them too, and NAME.events has every event
-    yield update
-    while update["clusters"] or update["events"]:
-        longer = max(("clusters", "events"), key=lambda key: len(_encode(update[key])))
-        update[longer] = update[longer][: len(update[longer]) * 7 // 8]
-        yield update
+def _without_details(clusters: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    blank: dict[str, Any] = {"examples": [], "distinctive": []}
+    return [{k: v for k, v in each.items() if k not in _DETAILS} | blank for each in clusters]
 
 
-class _Assignment(msgspec.Struct, gc=False):
-    id: Any
-    cluster: int
-    outlier_score: float
-    sequence: int
+def _without_embeddings(clusters: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A topic's texts say more than its centroid, which the graph's nodes can give."""
+    return [
+        each | {"centroid": []} if "samples" in each and "centroid" in each else each
+        for each in clusters
+    ]
 
 
-class _Item(_Assignment, gc=False):
-    index: int  # of the point in its message
+def _rounded(clusters: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        each | {"centroid": [float(f"{value:.6g}") for value in each["centroid"]]}
+        if "centroid" in each
+        else each
+        for each in clusters
+    ]
 
 
-def assignments(run: Unassigned, graph: ClusterGraph, topic: ManagedTopic) -> Iterator[Output]:
-    """Label the points in `run` by `graph`, and yield the messages for `topic`.
-
-    Each input partition's assignments stay together and in order.
-    """
-    clusters, scores = graph.label(run.points)
-    columns = (run.ids, clusters.tolist(), scores.tolist())
-    partitions = run.partitions % topic.partitions
-    firsts = np.concatenate([[0], np.cumsum(run.counts)])
-    turns = np.flatnonzero((np.diff(partitions) != 0) | run.many[1:] | run.many[:-1]) + 1
-    for start, stop in pairwise([0, *turns.tolist(), len(partitions)]):
-        fields = [column[firsts[start] : firsts[stop]] for column in columns]
-        messages: Iterator[KeyValue]
-        if run.many[start]:
-            items = list(map(_Item, *fields, repeat(graph.sequence), range(run.counts[start])))
-            messages = zip(repeat(run.keys[start]), _arrays(items, topic.payload))
-        else:
-            values = map(_encode, map(_Assignment, *fields, repeat(graph.sequence)))
-            messages = zip(run.keys[start:stop], values, strict=True)
-        yield Output(topic.name, int(partitions[start]), messages)
-
-
-def _arrays(items: Sequence[_Item], limit: int) -> Iterator[bytes]:
-    message = _encode(items)
-    if len(message) <= limit or len(items) == 1:
+def _shortened(message: dict[str, Any], *lists: str) -> Iterator[dict[str, Any]]:
+    """Cut the longest of these lists, again and again, until all are empty."""
+    while any(message[key] for key in lists):
+        longest = max(lists, key=lambda key: len(_encode(message[key])) * bool(message[key]))
+        message = message | {longest: message[longest][: len(message[longest]) * 7 // 8]}
         yield message
-    else:
-        yield from _arrays(items[: len(items) // 2], limit)
-        yield from _arrays(items[len(items) // 2 :], limit)
+
+
+def _smaller_events(event: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield event
+    for shrink in (_rounded, _without_embeddings, _without_details):
+        event = event | {"truncated": True, "clusters": shrink(event["clusters"])}
+        yield event
+    yield from _shortened(event, "clusters")
+    yield from _shortened(event | {"clusters": []}, "from", "to")
+
+
+def _smaller_updates(update: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield update
+    # NAME.events has every event whole, and the graph has the features and the levels.
+    bare = [{k: v for k, v in event.items() if k != "clusters"} for event in update["events"]]
+    update = update | {"truncated": True, "events": bare}
+    yield update
+    for shrink in (_without_embeddings, _without_details, _rounded):
+        update["clusters"] = shrink(update["clusters"])
+        if "levels" in update:
+            update["levels"] = {level: shrink(each) for level, each in update["levels"].items()}
+        yield update
+    update.pop("levels", None)
+    yield update
+    update["features"] = None
+    yield update
+    update["clusters"] = [
+        {k: v for k, v in each.items() if k not in _ACTIVITY} for each in update["clusters"]
+    ]
+    yield update
+    yield from _shortened(update, "clusters", "events")

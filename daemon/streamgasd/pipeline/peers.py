@@ -1,23 +1,26 @@
 """The other shards' gases, which the publisher rebuilds from their committed checkpoints."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 from streamgas import Snapshot
 from streamgasd.kafka.client import BrokerError, Record
 from streamgasd.kafka.reading import TailReader
 from streamgasd.pipeline.batching import Schema
 from streamgasd.settings import Settings
-from streamgasd.state.checkpoint import Damaged, damage_in
+from streamgasd.state.checkpoint import Checkpoint, Damaged, Head, damage_in
 from streamgasd.state.journal import Replay
 from streamgasd.state.restoring import check_shards
 from streamgasd.state.topic_store import HEAD, read_chunks
 
+T = TypeVar("T")
+
 
 class ShardView(NamedTuple):
-    """What the publisher needs of one shard: its snapshot, whether it is idle, and its schema."""
+    """What the publisher needs of one shard."""
 
     snapshot: Snapshot
-    idle: bool
+    head: Head
     schema: Schema | None
 
 
@@ -27,8 +30,9 @@ class _Peer:
         self._chunks = read_chunks(tail, shard)
         self._replay = Replay()
         self._staged: list[Record] = []
+        self._checkpoint = Checkpoint(Head(shards=settings.shards), {})
+        self._snapshot = Snapshot.empty()
         self._changed = True
-        self._view = ShardView(Snapshot.empty(), False, None)
         self.view()
 
     def add(self, record: Record) -> None:
@@ -37,21 +41,24 @@ class _Peer:
             self._chunks.update(self._staged)
             self._staged, self._changed = [], True
 
-    def view(self) -> ShardView:
+    def head(self) -> Head:
         if self._changed and (checkpoint := self._chunks.checkpoint()):
             check_shards(checkpoint.head, self._settings)
-            with damage_in(f"shard {self._shard}"):
-                learner = self._replay.learner(checkpoint.parts)
-            snapshot = self._view.snapshot
-            if learner and learner.points_seen != snapshot.points_seen:
-                snapshot = learner.snapshot()
-            self._view = ShardView(snapshot, checkpoint.head.idle, checkpoint.schema)
+            self._checkpoint = checkpoint
         self._changed = False
-        return self._view
+        return self._checkpoint.head
+
+    def view(self) -> ShardView:
+        head = self.head()
+        with damage_in(f"shard {self._shard}"):
+            learner = self._replay.learner(self._checkpoint.parts)
+        if learner and learner.points_seen != self._snapshot.points_seen:
+            self._snapshot = learner.snapshot()
+        return ShardView(self._snapshot, head, self._checkpoint.schema)
 
 
 class Peers:
-    """When called, returns the latest view of each shard but shard 0.
+    """Follows each shard but shard 0.
 
     `tail` reads NAME.state. Reading checkpoints costs the shards nothing, and is never behind their
     outputs.
@@ -61,10 +68,18 @@ class Peers:
         self._tail = tail
         self._peers = {shard: _Peer(tail, shard, settings) for shard in range(1, settings.shards)}
 
-    def __call__(self) -> list[ShardView]:
-        for record in self._tail.catch_up():
+    def heads(self, seconds: float) -> list[Head]:
+        """Return the heads that have arrived, waiting up to `seconds` for news. This is cheap."""
+        return self._each(_Peer.head, self._tail.poll(seconds))
+
+    def views(self, catch_up: bool) -> list[ShardView]:
+        """Return the shards as of those heads, or with `catch_up`, as of their last commits."""
+        return self._each(_Peer.view, self._tail.catch_up() if catch_up else ())
+
+    def _each(self, read: Callable[[_Peer], T], records: Iterable[Record]) -> list[T]:
+        for record in records:
             self._peers[record.partition].add(record)
         try:
-            return [peer.view() for peer in self._peers.values()]
+            return list(map(read, self._peers.values()))
         except Damaged:  # a fresh read tells damage from having fallen behind compaction
             raise BrokerError("The other shards' checkpoints must be read again.") from None

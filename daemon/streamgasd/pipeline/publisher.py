@@ -6,20 +6,25 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from streamgas import Snapshot, Update, point_kind
+import numpy as np
+
+from streamgas import ClusterGraph, Tracker, Update, point_kind
 from streamgasd.decoding.layout import Layout
 from streamgasd.kafka import graph_messages
-from streamgasd.kafka.client import Output
 from streamgasd.kafka.graph_messages import PublishedGraph
 from streamgasd.kafka.topics import ManagedTopic
 from streamgasd.pipeline import outputs
+from streamgasd.pipeline.joining import ShardJoiner
+from streamgasd.pipeline.outbox import Outbox
 from streamgasd.pipeline.peers import ShardView
 from streamgasd.pipeline.shared_state import SharedState
-from streamgasd.state.checkpoint import Part
+from streamgasd.state.checkpoint import Part, Parts
 from streamgasd.state.restoring import Restored
 
 GRAPH_BYTES_PER_SECOND = 512 << 10
 _BYTES_PER_VALUE = 4
+_FADING_STEP = 1 / 8  # half-lives of silence between two updates
+_GAP_STEP = 4.01  # half-lives into a gap: by then a live run's clusters of vectors have died
 
 
 class GraphRateLimiter:
@@ -50,11 +55,10 @@ class GraphRateLimiter:
 
 
 class Publisher:
-    """Clusters all the shards' snapshots, and makes the updates, events and graphs.
+    """Clusters all the shards' snapshots, and puts the updates, events and graphs in `outbox`.
 
-    It resumes the tracker in `restored`. `topics` holds the output topics by suffix, and `peers`
-    returns the other shards' views. After a failed commit it is ahead of what subscribers saw, so
-    it is dropped with its shard.
+    It resumes the tracker in `restored`. `topics` holds the output topics by suffix. After a failed
+    commit it is ahead of what subscribers saw, so it is dropped with its shard.
     """
 
     def __init__(
@@ -62,104 +66,165 @@ class Publisher:
         shared: SharedState,
         restored: Restored,
         topics: Mapping[str, ManagedTopic],
-        peers: Callable[[], list[ShardView]],
+        outbox: Outbox,
     ) -> None:
-        self._shared, self._topics, self._peers = shared, topics, peers
-        self._tracker = restored.tracker
-        self._digest = restored.checkpoint.head.published
-        self.parts = {n: part for n, part in restored.checkpoint.parts.items() if n == "tracker"}
-        self.graph: PublishedGraph | None = (
-            None  # as subscribers have it, and so what labels points
-        )
+        self._shared, self._topics, self._outbox = shared, topics, outbox
+        self._tracker, self._joiner = restored.tracker, ShardJoiner()
+        head, parts = restored.checkpoint
+        self._digest, self._history_period = head.published, head.history_period
+        self._parts = {name: part for name, part in parts.items() if name == "tracker"}
+        self._unstored: Tracker | None = None
+        # As subscribers have it, and so what labels points
+        self.graph: PublishedGraph | None = None
         self._unsent: PublishedGraph | None = None
-        self._uncommitted: tuple[dict[str, Any], Update] | None = None
+        self._uncommitted: list[tuple[dict[str, Any], ClusterGraph]] = []
         self._limiter = GraphRateLimiter()
         self._points_seen = 0
+        self._silence = 0.0  # seconds, by which the last update had faded
+
+    @property
+    def newest_graph(self) -> ClusterGraph | None:
+        """The last update's graph, whether or not it has been sent."""
+        return self._tracker.graph
 
     def counts(self) -> dict[str, Any]:
         """Return the publisher's fields of the checkpoint's head.
 
         While a graph is unsent the digest is left empty, so that a restart publishes again.
         """
-        tracker, published = self._tracker, "" if self._unsent else self._digest
-        return {"sequence": tracker.sequence, "next_id": tracker.next_id, "published": published}
+        return {
+            "sequence": self._tracker.sequence,
+            "next_id": self._tracker.next_id,
+            "published": "" if self._unsent else self._digest,
+            "history_period": self._history_period,
+        }
 
-    def publish(self, own: ShardView, final: bool) -> list[Output]:
-        """Return the messages to commit, clustering anew if the points or settings have changed.
+    def parts(self) -> Parts:
+        """Return the publisher's parts of the checkpoint."""
+        if self._unstored:
+            self._parts, self._unstored = {"tracker": Part.of(self._unstored.to_bytes())}, None
+        return self._parts
 
-        `own` is shard 0's view. The `final` commit sends the graph whatever the rate limit says.
+    def publish(self, views: Sequence[ShardView], needs_graph: bool) -> Update | None:
+        """Cluster anew if the points or settings have changed, or if silence has faded them.
+
+        With `needs_graph`, the graph is sent whatever the rate limit says.
         """
-        views, model = [own, *self._peers()], self._shared.settings.model
+        model, before = self._shared.settings.model, self._tracker.graph
         seen = [view.snapshot.points_seen for view in views]
         covered = [shard for shard, count in enumerate(seen) if count]
         digest = hashlib.sha256(repr((seen, model)).encode()).hexdigest()[:16]
         if not covered:
-            return []
-        if digest == self._digest:
-            if self.graph is None and self._tracker.graph:
-                self.graph = PublishedGraph(self._tracker.graph, covered)
+            return None
+        silence = self._silence_in(views, has_news=digest != self._digest)
+        if digest == self._digest and not self._has_faded_by(silence):
+            if self.graph is None and before:
+                self.graph = PublishedGraph(before, covered)
             self._limiter.refill(0)
-            return self._send_graph() if final or self._limiter.allows(urgent=True) else []
-        recut, self._digest = self._tracker.settings != model, digest
-        update = self._cluster(views)
-        messages = self._announce(update)
+            if needs_graph or self._limiter.allows(urgent=True):
+                self._send_graph()
+            return None
+        recut, self._digest, self._silence = self._tracker.settings != model, digest, silence
+        update = self._cluster(views, silence)
         self._unsent = PublishedGraph(update.graph, covered)
-        width = 0 if point_kind(model.metric).has_string_nodes else update.graph.nodes.shape[1]
+        is_string = point_kind(model.metric).has_string_nodes
+        width = 0 if is_string else update.graph.space.width or 0
         self._limiter.refill((update.points_seen - self._points_seen) * width * _BYTES_PER_VALUE)
         self._points_seen = update.points_seen
         new_ids = any(event["type"] != "moved" for event in update.events)
-        new_shards = self.graph is None or self.graph.shards != covered
-        if final or recut or new_ids or new_shards or self._limiter.allows(urgent=False):
-            return self._send_graph() + messages
-        if update.events:
+        is_stale = self.graph is None or self.graph.shards != covered
+        is_stale = is_stale or new_ids or _ids_differ(before, update.graph)
+        if needs_graph or recut or is_stale or self._limiter.allows(urgent=False):
+            self._send_graph()
+        elif update.events:
             self._store_tracker()
-        return messages
+        self._announce(update)
+        return update
 
-    def committed(self) -> None:
-        """Show the last update and graph to this process, now that their commit has succeeded."""
-        if self.graph:
-            self._shared.set_graph_if_newer(self.graph)
-        if self._uncommitted:
-            message, update = self._uncommitted
-            self._shared.status.published(message, update.graph)
-            self._uncommitted = None
+    def on_commit(self) -> Callable[[], None]:
+        """Return what shows this process the updates so far, once their commit has succeeded."""
+        graph, updates, self._uncommitted = self.graph, self._uncommitted, []
 
-    def _cluster(self, views: Sequence[ShardView]) -> Update:
-        started, settings = time.perf_counter(), self._shared.settings
-        snapshots, idle, schemas = zip(*views, strict=True)
-        schema = next(filter(None, schemas), None)
+        def show() -> None:
+            if graph:
+                self._shared.set_graph_if_newer(graph)
+            for message, its_graph in updates:
+                self._shared.status.published(message, its_graph)
+
+        return show
+
+    def _silence_in(self, views: Sequence[ShardView], has_news: bool) -> float:
+        """Return for how long the stream has gone on without a point, if that makes it fade."""
+        half_life, heads = self._shared.settings.model.half_life_seconds, [v.head for v in views]
+        if not half_life:
+            return 0.0
+        if all(head.idle for head in heads):
+            return max(time.time() - max(head.silent_since for head in heads), 0.0)
+        resumes = [head.turn.resumes_at if head.turn else None for head in heads if head.behind]
+        if has_news or not resumes or None in resumes:
+            return 0.0
+        gap = min(filter(None, resumes)) - max(view.snapshot.time for view in views)
+        return _GAP_STEP * half_life if gap > _GAP_STEP * half_life else 0.0
+
+    def _has_faded_by(self, silence: float) -> bool:
+        graph, half_life = self._tracker.graph, self._shared.settings.model.half_life_seconds
+        if not (graph and len(graph.mass) and half_life):
+            return False
+        return silence - self._silence >= _FADING_STEP * half_life
+
+    def _cluster(self, views: Sequence[ShardView], silence: float) -> Update:
+        started, model = time.perf_counter(), self._shared.settings.model
+        schema = next(filter(None, (view.schema for view in views)), None)
         known = self._tracker.graph.features if self._tracker.graph else None
-        self._tracker.settings = settings.model
+        snapshot = self._joiner.join(views, model)
+        self._tracker.settings = model
         update = self._tracker.update(
-            Snapshot.join(snapshots, settings.model, idle),
+            snapshot.after(silence, model) if silence else snapshot,
             Layout.from_dict(schema).features if schema else known,
         )
         self._shared.status.reclustered(time.perf_counter() - started)
         return update
 
-    def _announce(self, update: Update) -> list[Output]:
-        name = self._shared.settings.name
+    def _announce(self, update: Update) -> None:
+        name, publish = self._shared.settings.name, self._shared.settings.publish
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         message = {"schema": 1, "name": name, "sequence": update.sequence, "time": now}
-        message |= update.to_dict() | {"next_id": self._tracker.next_id}
-        self._uncommitted = (message, update)
-        clusters, events = self._topics["clusters"], self._topics["events"]
-        value = outputs.bounded_update(message, clusters.payload)
-        return [
-            Output(events.name, 0, outputs.events(message)),
-            Output(clusters.name, 0, [(name.encode(), value)]),
-        ]
+        message |= update.to_dict(publish.levels) | {"next_id": self._tracker.next_id}
+        self._uncommitted.append((message, update.graph))
+        self._outbox.add("events", outputs.events(message, self._topics["events"].payload))
+        for suffix in ("clusters", "history")[: 1 + self._opens_period(update.stream_time or 0)]:
+            value = outputs.bounded_update(message, self._topics[suffix].payload)
+            self._outbox.add(suffix, [(name.encode(), value)])
 
-    def _send_graph(self) -> list[Output]:
+    def _opens_period(self, stream_time: float) -> bool:
+        """Tell whether this is the first update in its period of the history, and note it."""
+        length, last = self._shared.settings.publish.history, self._history_period
+        if length is None:
+            return False
+        period = stream_time // length * length
+        # A step back by one is only the end of a silence. A longer one undoes a wrong leap.
+        if last is not None and last - length <= period <= last:
+            return False
+        self._history_period = period
+        return True
+
+    def _send_graph(self) -> None:
         if self._unsent is None:
-            return []
-        topic = self._topics["graph"]
+            return
         self.graph, self._unsent = self._unsent, None
-        messages = graph_messages.encode(self._shared.settings.name, self.graph, topic.payload)
+        name, limit = self._shared.settings.name, self._topics["graph"].payload
+        messages = graph_messages.encode(name, self.graph, limit)
         self._limiter.consume(sum(len(value or b"") for _, value in messages))
+        self._outbox.add("graph", messages)
         self._store_tracker()
-        return [Output(topic.name, 0, messages)]
 
     def _store_tracker(self) -> None:
         """It holds the graph, so it is paced with it. Without events an older one does as well."""
-        self.parts = {"tracker": Part.of(self._tracker.to_bytes())}
+        self._unstored = self._tracker.copy()
+
+
+def _ids_differ(old: ClusterGraph | None, new: ClusterGraph) -> bool:
+    def ids(graph: ClusterGraph) -> set[int]:
+        return set(np.concatenate([[-1], *graph.levels.values()]).tolist())
+
+    return old is None or ids(old) != ids(new)

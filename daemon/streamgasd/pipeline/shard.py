@@ -1,34 +1,44 @@
-"""One shard, from a restore to a drain or a failure. `_commit` shows the order of things."""
+"""One shard, from a restore to a drain or a failure. `_work` shows the order of things."""
 
 import math
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from streamgas import ClusterGraph
-from streamgasd.kafka.client import Output
+from streamgas import ClusterGraph, Update
 from streamgasd.kafka.topics import ManagedTopic
-from streamgasd.pipeline import outputs
+from streamgasd.pipeline import assignments
+from streamgasd.pipeline.batch import Batch
 from streamgasd.pipeline.batching import Batcher, SchemaAgreement
-from streamgasd.pipeline.learning import LearningLoop
-from streamgasd.pipeline.model import CommitBatch, ShardModel
-from streamgasd.pipeline.peers import ShardView
+from streamgasd.pipeline.cadence import Cadence
+from streamgasd.pipeline.committing import Committer
+from streamgasd.pipeline.model import ShardModel
+from streamgasd.pipeline.outbox import Outbox
+from streamgasd.pipeline.peers import Peers, ShardView
 from streamgasd.pipeline.publisher import Publisher
+from streamgasd.pipeline.reading import ReadAhead
 from streamgasd.pipeline.shared_state import SharedState
 from streamgasd.pipeline.source import Source
-from streamgasd.state import unassigned
-from streamgasd.state.checkpoint import Checkpoint, Store
+from streamgasd.pipeline.steps import Coordinator, Step
+from streamgasd.state.checkpoint import Checkpoint, Head, Store, Turn
 from streamgasd.state.restoring import Restored
 
 _LONGEST_TICK = 1.0  # commits, and so assignments, do not wait for a long publishing interval
+_LONGEST_UNCOMMITTED = 5.0  # seconds: in a backlog, a commit waits so long for its stretch to end
 _PUBLISHER_PHASE = 0.25  # of a tick: just after the other shards have committed
 _MARGIN = 0.001  # so that a tick never falls just short of its moment
-_FEW_POINTS = 5000
+_NAP = 0.02
+_WARM_UP_POINTS = 16_384  # which are cut into stretches even if they come live
 _IDLE_SECONDS = 2.0
 _LONGEST_CLUSTERING = 300.0
+_TAKE_OVER_SECONDS = 10.0  # beyond the session's timeout
+_CLOCK_SKEW = 60.0  # seconds by which a producer's clock may be ahead of ours
+_POINTS_BEFORE_A_GAP = 8  # fewer make no cluster, and so need no update
 
 
 class ShardIO(NamedTuple):
@@ -39,42 +49,47 @@ class ShardIO(NamedTuple):
     topics: Mapping[str, ManagedTopic]
     max_messages: int  # to write in one commit
     agree: SchemaAgreement = lambda proposal: proposal
-    peers: Callable[[], list[ShardView]] = list
+    peers: Peers | None = None
 
 
 class Shard:
-    """Learns its share of the input, and at each tick commits a checkpoint with its outputs.
+    """Learns its share of the input, and commits checkpoints with their outputs.
 
     It resumes from `restored`, and reads and writes through `io`. The shard with `number` 0 also
-    publishes the clusters.
+    publishes the clusters: at the wall clock's ticks while the input is live, and whenever a shard
+    has come to the end of a stretch and asks for a turn.
     """
 
     def __init__(self, number: int, shared: SharedState, restored: Restored, io: ShardIO) -> None:
+        settings, status, (head, parts) = shared.settings, shared.status, restored.checkpoint
         self._number, self._shared, self._io = number, shared, io
         self._name = f"shard {number}"
-        self._stored: Checkpoint | None = None
-        self._head = replace(
-            restored.checkpoint.head,
-            topic=shared.settings.input.topic,
-            topic_id=io.source.topic_id,
-        )
-        self._publisher = None if number else Publisher(shared, restored, io.topics, io.peers)
-        self._learning = LearningLoop(
-            self._name,
-            io.source,
-            Batcher(shared, restored, io.agree, io.topics["rejected"].payload),
-            ShardModel(restored, io.source.start),
-            shared.status.health,
-            io.max_messages,
-        )
-        self._unassigned = unassigned.load(restored.checkpoint.parts)
-        self._unassigned_parts = unassigned.to_parts(self._unassigned)
-        self._points_seen, self._learned_at = restored.learner.points_seen, time.monotonic()
-        self._commit_at, self._updated_at = 0.0, -math.inf
+        self._restored_head = replace(head, topic=settings.input.topic, topic_id=io.source.topic_id)
+        self._batcher = Batcher(shared, restored, io.agree, io.topics["rejected"].payload)
+        self._input = ReadAhead(self._name, io.source, self._batcher, status.health)
+        self._model = ShardModel(restored, io.source.start, status)
+        self._cadence = Cadence(settings, self._model.clock.present)
+        self._outbox = Outbox(parts, io.topics, io.max_messages)
+        self._committer = Committer(self._name, io.source, io.store, status)
+        self._publisher = None if number else Publisher(shared, restored, io.topics, self._outbox)
+        patience = settings.kafka.session_timeout + _TAKE_OVER_SECONDS
+        self._coordinator = Coordinator(settings.shards, patience)
+        self._progressed: Callable[[], object] = lambda: None
+        self._turn: Turn | None = None
+        self._step: Step | None = None  # the answer to its last turn
+        self._passed_gap: float | None = None
+        self._is_running = False
+        self._is_behind = self._input.is_behind(self._model.offsets)
+        self._learned_at = head.silent_since or time.time()
+        self._first_learned_at = -math.inf
+        self._committed_at = self._ticked_at = 0.0
+        self._updated_at = -math.inf
+        self._cadence.restart(self._newest_graph(), is_eventful=False)
 
     def begin(self) -> None:
         """Record where reading starts, before any point is read."""
-        self._commit()
+        self._tick()
+        self._committer.wait()
 
     def run(
         self, stop: threading.Event, drain: Callable[[], bool], progressed: Callable[[], object]
@@ -83,107 +98,280 @@ class Shard:
 
         `progressed` is called after each commit that moves the offsets or has none to move.
         """
-        with self._learning:
-            while self._await_tick(stop):
-                self._commit()
-                moved = self._stored and self._stored.head.offsets != self._io.source.start
-                if moved or not self._shared.lags[self._number]:
-                    progressed()
+        self._progressed, self._is_running = progressed, True
+        with closing(self._committer), self._input:
+            while not stop.is_set():
+                self._work()
             if drain():
-                self._learning.drain()
-                self._commit(final=True)
+                self._drain()
 
-    def _await_tick(self, stop: threading.Event) -> bool:
-        """Ticks follow the wall clock, so that the replicas' ticks fall together."""
-        tick, phase = self._tick()
-        commit_at = time.time() - (time.monotonic() - self._commit_at)
-        due = self._commit_at + tick - (commit_at - phase) % tick + _MARGIN
-        while not self._learning.is_full() and (left := due - time.monotonic()) > 0:
-            if stop.wait(min(left, 0.02)):
-                break
-        return not stop.is_set()
-
-    def _commit(self, final: bool = False) -> None:
-        self._heartbeat(_LONGEST_CLUSTERING)
-        self._commit_at = time.monotonic()
-        batch = self._learning.take_commit_batch(with_snapshot=final or self._update_is_due())
-        head = replace(self._head, offsets=batch.offsets, idle=self._is_idle(batch))
-        parts = dict(batch.parts)
-        messages = [Output(self._io.topics["rejected"].name, 0, batch.rejections)]
-        if publisher := self._publisher:
-            if batch.snapshot:
-                own = ShardView(batch.snapshot, head.idle, batch.schema)
-                messages += self._publish(publisher, own, final)
-            head = replace(head, **publisher.counts())
-            parts |= publisher.parts
-        messages += self._assign(batch)
-        checkpoint = Checkpoint(head, parts | self._unassigned_parts)
+    def _work(self) -> None:
         self._heartbeat(self._shared.settings.kafka.timeout)
-        if checkpoint != self._stored:
-            self._store(checkpoint, messages)
-        if publisher:
-            publisher.committed()
-        self._points_seen = batch.points_seen
-        self._shared.record_lag(self._number, self._io.source.lag())
+        self._committer.check()
+        was_behind, self._is_behind = self._is_behind, self._input.is_behind(self._model.offsets)
+        wait = min(max(self._next_tick() - time.monotonic(), 0), _NAP)
+        batch = self._input.first(0 if self._turn else wait)
+        if self._turn:
+            self._await_answer()
+        elif self._must_join_in(was_behind, batch):
+            self._ask_for_turn()
+        elif batch is not None:
+            self._learn(batch)
+        if self._publisher:
+            self._answer_turns(self._publisher)
+        if time.monotonic() >= self._next_tick():
+            self._tick()
+        elif self._outbox.load >= 1:
+            self._commit()
 
-    def _store(self, checkpoint: Checkpoint, messages: list[Output]) -> None:
-        started, status = time.perf_counter(), self._shared.status
-        try:
-            self._io.source.verify()
-            size = self._io.store.commit(checkpoint, messages)
-        except Exception:
-            status.checkpoint_failed()
-            raise
-        status.checkpointed(time.perf_counter() - started, size)
-        self._stored = checkpoint
+    def _drain(self) -> None:
+        self._input.finish()
+        while not self._turn and (batch := self._input.first(0)) is not None:
+            self._learn(batch)
+            if self._publisher:
+                self._answer_turns(self._publisher)
+        self._is_running = False
+        if self._publisher:
+            self._publish(self._publisher, needs_graph=True, catch_up=True)
+        if self._publisher or not (self._turn or self._is_behind):
+            self._label()
+        self._turn = None
+        self._commit()
+        self._committer.wait()
 
-    def _tick(self) -> tuple[float, float]:
-        """The time between commits, which divides the interval, and this shard's phase."""
+    # Learning
+
+    def _learn(self, batch: Batch) -> None:
+        """Learn the start of the first batch, up to where the shard must stop and be clustered."""
+        if not len(batch):
+            return self._take(batch)
+        settings, horizon = self._shared.settings, self._horizon()
+        count = min(
+            int(np.searchsorted(batch.stops, self._cadence.window)) + 1,
+            int(np.searchsorted(batch.due, horizon, "right")),
+        )
+        if not count:
+            return self._ask_for_turn()
+        batch = self._outbox.fitting(batch.part(0, count), settings.publish)
+        presents, gap_at = self._model.outlook(batch, self._believable())
+        if gap_at == 0 and self._stops_before_gap(float(batch.due[0])):
+            return self._ask_for_turn()
+        if gap_at is not None:
+            batch = batch.part(0, gap_at or 1)
+            presents = presents[:gap_at] if gap_at else batch.times[:1]
+        is_live = not self._is_behind and self._model.points_seen >= _WARM_UP_POINTS
+        end = self._cadence.end_in(batch, presents, settings, is_live)
+        self._take(batch.part(0, end or len(batch)), after_gap=gap_at == 0)
+        if end is None and self._outbox.held_load >= 1:
+            is_early = is_live or not self._cadence.has_lasted(settings.publish.interval)
+            end = None if is_early and self._label() else len(batch)
+        return self._ask_for_turn(is_early=True) if end else None
+
+    def _take(self, batch: Batch, after_gap: bool = False) -> None:
+        publish, batcher = self._shared.settings.publish, self._batcher
+        if batch.point_count:
+            self._learned_at = time.time()
+            if not self._model.points_seen:
+                self._first_learned_at = time.monotonic()
+        self._model.learn(batch, batcher.schema, after_gap)
+        # The graph has not changed meanwhile, so it is one from before these points.
+        if run := assignments.scored(batch, self._newest_graph(), publish, batcher.decoder.records):
+            self._outbox.hold(run)
+            if publish.anomalies:
+                self._shared.status.found_anomalies(int((run.novelty > assignments.NOVEL).sum()))
+        self._outbox.add("rejected", batch.rejections())
+        self._input.remove(len(batch))
+
+    def _believable(self) -> float:
+        """Return the latest time to which the stream may plainly have gone on in silence."""
+        clock, now = self._model.clock, time.time()
+        after_silence = clock.present + (now - self._learned_at) + clock.leap
+        return max(now + _CLOCK_SKEW, after_silence) if self._is_behind else after_silence
+
+    def _stops_before_gap(self, resumes_at: float) -> bool:
+        """A live run would have clustered the points before a gap, and then let them fade."""
+        if not (self._is_behind and self._shared.settings.model.half_life_seconds):
+            return False
+        if self._cadence.points >= _POINTS_BEFORE_A_GAP:
+            return True
+        graph = self._newest_graph()
+        if self._passed_gap == resumes_at or graph is None or not len(graph.leaves):
+            return False
+        self._passed_gap = None if self._cadence.points else resumes_at
+        return True
+
+    # Turns
+
+    def _horizon(self) -> float:
+        step = self._step if self._publisher else self._shared.step
+        return math.inf if step is None or step.horizon is None else step.horizon
+
+    def _must_join_in(self, was_behind: bool, batch: Batch | None) -> bool:
+        """One of several shards takes a turn at its start, and as it falls behind or catches up."""
+        if self._restored_head.shards == 1:
+            return False
+        if self._is_behind:
+            return bool(batch) and (self._step is None or self._horizon() == math.inf)
+        return was_behind or self._step is None
+
+    def _ask_for_turn(self, is_early: bool = False) -> None:
+        self._is_behind = self._input.is_behind(self._model.offsets)
+        queued, until, resumes_at = self._input.queued(), None, None
+        if self._is_behind:
+            present = self._model.clock.present
+            first, last = (queued[0].due[0], queued[-1].due[-1]) if queued else (present, present)
+            pace = (last - first) / max(sum(batch.point_count for batch in queued), 1)
+            interval = self._shared.settings.publish.interval
+            until = float(first + self._cadence.seconds_for_a_stretch(pace, interval))
+            if queued and self._model.outlook(queued[0].part(0, 1), self._believable()).gap_at == 0:
+                resumes_at = float(first)
+        self._turn = Turn(
+            ticket=time.time_ns(),
+            until=None if until is None or math.isnan(until) else until,
+            is_early=is_early,
+            resumes_at=resumes_at,
+        )
+        if not self._publisher:
+            self._commit()
+
+    def _await_answer(self) -> None:
+        step, graph = self._shared.step, self._shared.graph
+        if self._publisher or not step or not self._turn:
+            return time.sleep(0 if self._publisher else _NAP / 10)
+        has_graph = step.sequence <= (graph.graph.sequence if graph else 0)
+        if has_graph and step.tickets[self._number :][:1] == [self._turn.ticket]:
+            return self._resume(step)
+        return time.sleep(_NAP / 10)
+
+    def _answer_turns(self, publisher: Publisher) -> None:
+        if not (self._turn or self._io.peers):
+            return
+        heads = self._heads(_NAP / 4 if self._turn else 0)
+        if not self._coordinator.has_requests(heads) or self._coordinator.is_held_up(heads):
+            return
+        publish = self._shared.settings.publish
+        labels = publish.assignments or publish.anomalies or len(heads) > 1
+        update = self._publish(publisher, needs_graph=labels, catch_up=False)
+        sequence = publisher.graph.graph.sequence if publisher.graph else 0
+        step = self._coordinator.answer(heads, sequence, _is_eventful(update))
+        self._resume(step)
+        if self._io.peers:
+            self._outbox.add_output(step.output(self._io.topics["shards"].name))
+        if self._io.peers or time.monotonic() - self._committed_at >= self._tick_length():
+            self._commit()
+
+    def _resume(self, step: Step) -> None:
+        self._turn, self._step = None, step
+        self._label()
+        self._cadence.restart(self._newest_graph(), step.is_eventful, is_paid=True)
+
+    def _heads(self, seconds: float) -> list[Head]:
+        return [self._head(), *(self._io.peers.heads(seconds) if self._io.peers else ())]
+
+    # Ticks
+
+    def _tick_length(self) -> float:
+        """The time between commits, which divides the interval."""
         interval = self._shared.settings.publish.interval
-        tick = interval / math.ceil(interval / _LONGEST_TICK)
-        return tick, _PUBLISHER_PHASE * tick if self._publisher else 0.0
+        return interval / math.ceil(interval / _LONGEST_TICK)
 
-    def _update_is_due(self) -> bool:
-        if self._publisher is None or self._publisher.graph is None:
-            return self._publisher is not None
-        interval = self._shared.settings.publish.interval
-        return self._commit_at - self._updated_at > interval - self._tick()[0] / 4
+    def _next_tick(self) -> float:
+        """Ticks follow the wall clock, so that the replicas' ticks fall together."""
+        tick = self._tick_length()
+        ticked_at = time.time() - (time.monotonic() - self._ticked_at)
+        phase = _PUBLISHER_PHASE * tick if self._publisher else 0.0
+        return self._ticked_at + tick - (ticked_at - phase) % tick + _MARGIN
 
-    def _publish(self, publisher: Publisher, own: ShardView, final: bool) -> list[Output]:
+    def _tick(self) -> None:
+        self._ticked_at = time.monotonic()
+        self._shared.record_lag(self._number, self._input.lag(self._model.offsets))
+        if not (self._is_behind or self._turn):
+            if self._publisher and self._update_is_due(self._publisher):
+                if update := self._publish(self._publisher, needs_graph=False, catch_up=True):
+                    self._cadence.restart(update.graph, _is_eventful(update))
+            elif not self._publisher:
+                self._cadence.restart(self._newest_graph(), is_eventful=False)
+            self._label()
+        # A commit within a stretch would have to store the points that wait for its end.
+        is_overdue = self._ticked_at - self._committed_at >= _LONGEST_UNCOMMITTED
+        if is_overdue or not (self._is_behind and self._outbox.held_load):
+            self._commit()
+
+    def _update_is_due(self, publisher: Publisher) -> bool:
+        tick, interval = self._tick_length(), self._shared.settings.publish.interval
         # Wait a tick for more points, or a handful would make the first clusters.
-        if self._points_seen == 0 < own.snapshot.points_seen < _FEW_POINTS and not final:
-            return []
-        sequence = publisher.counts()["sequence"]
-        messages = publisher.publish(own, final)
-        if publisher.counts()["sequence"] != sequence:
-            self._updated_at = self._commit_at
-        return messages
+        if self._ticked_at - self._first_learned_at < tick and publisher.graph is None:
+            return False
+        if self._coordinator.is_held_up(self._heads(0)):
+            return False
+        return publisher.graph is None or self._ticked_at - self._updated_at > interval - tick / 4
 
-    def _is_idle(self, batch: CommitBatch) -> bool:
-        if batch.points_seen != self._points_seen:
-            self._learned_at = self._commit_at
-        silent = self._commit_at - self._learned_at > _IDLE_SECONDS
-        return self._head.shards > 1 and silent and self._shared.lags.get(self._number) == 0
+    def _publish(self, publisher: Publisher, needs_graph: bool, catch_up: bool) -> Update | None:
+        self._heartbeat(_LONGEST_CLUSTERING)
+        started, model = time.monotonic(), self._model
+        views = [ShardView(model.snapshot(), self._head(), model.schema)]
+        views += self._io.peers.views(catch_up) if self._io.peers else ()
+        heads = self._coordinator.pending([view.head for view in views])
+        views = [view._replace(head=head) for view, head in zip(views, heads, strict=True)]
+        if update := publisher.publish(views, needs_graph):
+            self._updated_at = started
+        self._heartbeat(self._shared.settings.kafka.timeout)
+        return update
 
-    def _assign(self, batch: CommitBatch) -> list[Output]:
-        """Label all that waits, or keep it in the checkpoint until a graph knows this shard."""
-        waiting, graph = self._unassigned + batch.unassigned, self._graph()
-        if not waiting:
-            return []
-        if graph is None:
-            if batch.unassigned:
-                self._unassigned, self._unassigned_parts = waiting, unassigned.to_parts(waiting)
-            self._learning.carried_backlog = sum(map(self._learning.backlog_of, waiting))
-            return []
-        self._unassigned, self._unassigned_parts, self._learning.carried_backlog = [], {}, 0.0
-        topic = self._io.topics["assignments"]
-        return [output for run in waiting for output in outputs.assignments(run, graph, topic)]
+    # Outputs
 
-    def _graph(self) -> ClusterGraph | None:
+    def _newest_graph(self) -> ClusterGraph | None:
+        if self._publisher:
+            return self._publisher.newest_graph
+        published = self._shared.graph
+        is_ours = published and published.graph.sequence > self._restored_head.stale_sequence
+        return published.graph if published and is_ours else None
+
+    def _label(self) -> bool:
+        """Label all that waits, unless no graph that subscribers have knows this shard yet."""
         published = self._publisher.graph if self._publisher else self._shared.graph
-        if published is None or published.graph.sequence <= self._head.stale_sequence:
-            return None
-        return published.graph if self._number in published.shards else None
+        if not (published and self._newest_graph() and self._number in published.shards):
+            return False
+        self._outbox.label(published.graph, self._shared.settings.publish.levels)
+        return True
+
+    def _head(self) -> Head:
+        silence = self._input.empty_at(self._model.offsets) - self._learned_at
+        matters = self._restored_head.shards > 1 or self._shared.settings.model.half_life_seconds
+        idle = bool(matters) and silence > _IDLE_SECONDS
+        return replace(
+            self._restored_head,
+            offsets=self._model.offsets,
+            idle=idle,
+            silent_since=self._learned_at if idle else 0.0,
+            behind=self._is_behind,
+            running=self._is_running,
+            turn=self._turn,
+            **(self._publisher.counts() if self._publisher else {}),
+        )
+
+    def _commit(self) -> None:
+        self._committer.wait()
+        self._committed_at = time.monotonic()
+        head, publisher, step = self._head(), self._publisher, self._step
+        parts = {**self._model.parts(), **self._outbox.held_parts()}
+        parts |= publisher.parts() if publisher else {}
+        show = publisher.on_commit() if publisher else None
+        has_progressed = head.offsets != self._io.source.start or not self._input.lag(head.offsets)
+
+        def done() -> None:
+            if show:
+                show()
+            if publisher and step:
+                self._shared.step = step
+            if has_progressed:
+                self._progressed()
+
+        self._committer.submit(Checkpoint(head, parts), self._outbox.take(), done)
 
     def _heartbeat(self, within: float) -> None:
         self._shared.status.health.heartbeat(self._name, within + _LONGEST_TICK)
+
+
+def _is_eventful(update: Update | None) -> bool:
+    return update is not None and any(not event.get("initial") for event in update.events)

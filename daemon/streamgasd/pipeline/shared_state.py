@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from streamgasd.kafka.graph_messages import PublishedGraph
 from streamgasd.observability.status import Status
+from streamgasd.pipeline.steps import Step
 from streamgasd.settings import Settings
 
 
@@ -14,6 +15,7 @@ class SharedState:
     settings: Settings  # replaced whole by a reload
     status: Status
     graph: PublishedGraph | None = None  # the last committed one
+    step: Step | None = None  # the publisher's last answer to the shards that wait
     lags: dict[int, int] = field(default_factory=dict)  # by shard
 
     def record_lag(self, shard: int, lag: int) -> None:

@@ -2,10 +2,11 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
+from streamgas import point_kind
 from streamgasd.kafka.client import (
     BrokerError,
     Client,
@@ -13,8 +14,8 @@ from streamgasd.kafka.client import (
     Mark,
     OffsetOutOfRange,
     Offsets,
-    Topic,
 )
+from streamgasd.kafka.topics import await_input
 from streamgasd.settings import Settings
 from streamgasd.state.checkpoint import Head
 
@@ -24,7 +25,8 @@ _POLL_SECONDS = 0.05
 _BATCH_BYTES = 4 << 20
 _LIGHT_BYTES = 256 << 10  # each batch has a fixed cost, so after lighter ones the next gathers
 _MOST_MESSAGES = 16_384
-_LAG_REFRESH_SECONDS = 1.0
+_MOST_SENTENCES = 256  # each takes milliseconds to embed
+_POLLS_FOR_ALL = 16  # each partition may have a poll in memory, so with more, polls are smaller
 
 
 class Polled(NamedTuple):
@@ -43,18 +45,14 @@ class Source(Protocol):
     def poll(self) -> Polled | None:
         """Return the next messages, or None if nothing has happened for a moment."""
 
+    def pause(self, partitions: Set[int]) -> None:
+        """Poll all partitions but these."""
+
     def verify(self) -> None:
         """Raise `BrokerError` unless the offsets so far still mean what they did."""
 
-    def lag(self) -> int:
-        """Return how many offsets are yet to be read."""
-
-
-def await_input(client: Client, name: str) -> Topic:
-    """Describe the input topic `name`. While it is missing, raise `BrokerError` for a retry."""
-    if topic := client.describe([name]).get(name):
-        return topic
-    raise BrokerError(f"The input topic {name} does not exist yet.")
+    def ends(self) -> Offsets:
+        """Ask where each partition ends now."""
 
 
 class InputTopic:
@@ -78,12 +76,15 @@ class InputTopic:
             offsets = self._marks("first")
         else:
             offsets = self._within_range(dict.fromkeys(self._partitions(), 0) | head.offsets)
-        self.start = self._offsets = offsets
-        self._reader = client.reader(self._name)
+        self.start = self._offsets = self._reported = offsets
+        self._reader = client.reader(self._name, len(offsets))
         self._reader.seek(offsets)
         self._limit, self._next_poll, self._empty_polls = 256, 0.0, 0
+        is_embedded = point_kind(settings.model.metric).is_embedded
+        self._most_messages = _MOST_SENTENCES if is_embedded else _MOST_MESSAGES
         self._light = False
-        self._lag, self._lag_refreshed_at = 0, -_LAG_REFRESH_SECONDS
+        self._ends: Offsets = {}
+        self._paused: Set[int] = set()
 
     def poll(self) -> Polled | None:
         if added := [each for each in self._partitions() if each not in self._offsets]:
@@ -100,18 +101,20 @@ class InputTopic:
             self.verify()
             self._seek(self._within_range(self._offsets))
             return None
-        self._offsets = before | (fetched.ends or self._reader.positions())
+        self._offsets = before | self._reader.positions()
         if sample := fetched.values[:: len(fetched.values) // 16 + 1]:
             size = sum(map(len, filter(None, sample))) // len(sample) + 1
-            self._limit = max(1, min(_BATCH_BYTES // size, _MOST_MESSAGES))
+            part = min(1.0, _POLLS_FOR_ALL / len(before))
+            self._limit = max(1, int(part * min(_BATCH_BYTES // size, self._most_messages)))
             # One light batch alone may be only the rest of a large fetch.
             was_light, self._light = self._light, size * len(fetched.values) < _LIGHT_BYTES
             if was_light and self._light:
                 self._next_poll = started + _POLL_SECONDS
-        if self._offsets != before:
-            self._empty_polls = 0
+        if self._offsets != self._reported:
+            self._empty_polls, self._reported = 0, self._offsets
             return Polled(fetched, self._offsets)
-        self._empty_polls = self._empty_polls + 1 if self._lag else 0
+        unread = (each for each, end in self._ends.items() if before.get(each, 0) < end)
+        self._empty_polls = self._empty_polls + 1 if set(unread) - self._paused else 0
         if self._empty_polls * _POLL_SECONDS > self._client.settings.timeout:
             raise BrokerError(f"{self._name} has unread messages, and none of them arrives.")
         return None
@@ -123,13 +126,14 @@ class InputTopic:
             raise BrokerError(f"The topic {self._name} has been replaced.")
         self._topic = topic
 
-    def lag(self) -> int:
-        if time.monotonic() - self._lag_refreshed_at >= 0.9 * _LAG_REFRESH_SECONDS:
-            self._lag_refreshed_at = time.monotonic()
-            self.verify()
-            ends, offsets = self._marks("stable"), self._offsets
-            self._lag = sum(max(0, end - offsets.get(each, 0)) for each, end in ends.items())
-        return self._lag
+    def pause(self, partitions: Set[int]) -> None:
+        if partitions != self._paused:
+            self._paused = partitions
+            self._reader.pause(partitions)
+
+    def ends(self) -> Offsets:
+        self._ends = self._marks("stable")
+        return self._ends
 
     def _partitions(self) -> range:
         return range(self._shard, self._topic.partitions, self._shards)
@@ -138,7 +142,7 @@ class InputTopic:
         return self._client.offsets(self._name, self._partitions(), mark)
 
     def _seek(self, offsets: Offsets) -> None:
-        self._offsets = offsets
+        self._offsets, self._paused = offsets, set()
         self._reader.seek(offsets)
 
     def _first_start(self, start: str | datetime) -> Offsets:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
 from streamgasd.kafka.client import Offsets, Output, Record
@@ -36,7 +36,6 @@ def run_demo(shared: SharedState, stop: threading.Event, seconds: float | None) 
 class _Messages:
     def __init__(self, values: list[Any], first: int) -> None:
         self.values, self._first = values, first
-        self.ends = {0: first + len(values)}
 
     def record(self, index: int) -> Record:
         return Record(0, self._first + index, None, self.values[index])
@@ -44,8 +43,8 @@ class _Messages:
     def column(self, name: str) -> list[Any]:
         return [getattr(self.record(index), name) for index in range(len(self.values))]
 
-    def milliseconds(self, step: int) -> list[int]:
-        return [int(time.time() * 1000)] * len(self.values[::step])
+    def milliseconds(self) -> list[int]:
+        return [int(time.time() * 1000)] * len(self.values)
 
 
 class GeneratedSource:
@@ -59,14 +58,17 @@ class GeneratedSource:
 
     def poll(self) -> Polled:
         messages = _Messages(next(self._batches), self._offsets[0])
-        self._offsets = messages.ends
+        self._offsets = {0: self._offsets[0] + len(messages.values)}
         return Polled(messages, self._offsets)
 
     def verify(self) -> None:
         pass
 
-    def lag(self) -> int:
-        return 0
+    def pause(self, partitions: Set[int]) -> None:
+        pass
+
+    def ends(self) -> Offsets:
+        return self._offsets
 
 
 class _NullStore:

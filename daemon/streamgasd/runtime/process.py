@@ -12,7 +12,7 @@ from pathlib import Path
 
 from streamgasd.errors import RunError, UsageError
 from streamgasd.kafka.connecting import connect
-from streamgasd.kafka.topics import Topics
+from streamgasd.kafka.topics import Topics, suffixes
 from streamgasd.observability import logs, web
 from streamgasd.observability.status import Status
 from streamgasd.pipeline.shared_state import SharedState
@@ -72,7 +72,7 @@ def _stop(worker: Worker, shared: SharedState, signals: list[int]) -> None:
 def _reload(shared: SharedState, config: Path) -> None:
     try:
         settings = reload_settings(config, shared.settings)
-        if settings.publish.assignments and not shared.settings.publish.assignments:
+        if set(suffixes(settings)) - set(suffixes(shared.settings)):
             with connect(settings.kafka, settings.name) as client:
                 Topics(client, settings)
     except (UsageError, RunError) as error:

@@ -9,9 +9,8 @@ from streamgasd.kafka.client import BrokerError
 from streamgasd.kafka.connecting import connect
 from streamgasd.kafka.group import Membership
 from streamgasd.kafka.reading import RETRY_SECONDS, TailReader
-from streamgasd.kafka.topics import Topics
+from streamgasd.kafka.topics import Topics, await_input
 from streamgasd.pipeline.shared_state import SharedState
-from streamgasd.pipeline.source import await_input
 from streamgasd.runtime import follower
 from streamgasd.runtime.supervisor import ShardSupervisor
 from streamgasd.settings import Settings
@@ -61,6 +60,7 @@ def _prepare(settings: Settings) -> None:
     with connect(settings.kafka, settings.name) as client:
         topics = Topics(client, settings)
         partitions = await_input(client, settings.input.topic).partitions
+        topics.warn_unless_joinable(partitions)
         if settings.state.directory:
             stored = CheckpointDirectory(settings.state.directory, settings.name).read()
         else:

@@ -12,11 +12,11 @@ from streamgasd.decoding.layout import Layout
 from streamgasd.kafka.client import BrokerError, Client, Refused
 from streamgasd.kafka.connecting import connect
 from streamgasd.kafka.reading import RETRY_SECONDS, TailReader
-from streamgasd.kafka.topics import Topics
+from streamgasd.kafka.topics import Topics, await_input
 from streamgasd.pipeline.peers import Peers
 from streamgasd.pipeline.shard import Shard, ShardIO
 from streamgasd.pipeline.shared_state import SharedState
-from streamgasd.pipeline.source import InputTopic, await_input
+from streamgasd.pipeline.source import InputTopic
 from streamgasd.state import restoring
 from streamgasd.state.checkpoint import Checkpoint
 from streamgasd.state.directory_store import CheckpointDirectory, DirectoryStore

@@ -1,19 +1,31 @@
 """The configuration as a whole, and its small sections."""
 
 import re
+from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import AliasPath, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AliasPath,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from streamgas import ModelSettings
 from streamgasd.settings.input import InputSettings, TopicName
 from streamgasd.settings.kafka import KafkaSettings, StateSettings
 from streamgasd.settings.model import ModelSection
-from streamgasd.settings.section import Duration, LocalPath, Section, problems
+from streamgasd.settings.section import Duration, LocalPath, Names, Section, problems
 
 MAX_SHARDS = 256
-_OWN_TOPICS = ("clusters", "events", "graph", "assignments", "rejected", "state", "shards")
+_OWN_TOPICS = (
+    "clusters", "events", "graph", "assignments", "anomalies", "history", "rejected", "state",
+    "shards", "names",
+)  # fmt: skip
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -33,6 +45,22 @@ class PublishSettings(Section):
 
     interval: Duration = Field(1.0, description="The time between cluster updates.")
     assignments: bool = Field(False, description="Publish every point's cluster.")
+    anomalies: bool = Field(False, description="Publish the points whose novelty is above 0.5.")
+    history: Duration | None = Field(
+        None, description="Keep one update for each such stretch of the stream's time."
+    )
+    levels: bool = Field(False, description="Put all three levels in updates and assignments.")
+    include: Literal["all"] | Names | None = Field(
+        None, description="The fields to copy into assignments and anomalies, or all."
+    )
+
+    @field_validator("include", mode="wrap")
+    @classmethod
+    def _is_all_or_fields(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        with suppress(ValidationError):
+            if (include := validate(given)) is None or all(include):
+                return include or None
+        raise ValueError("must be all, or a list of fields such as [order_id, customer.country]")
 
 
 class HttpSettings(Section):

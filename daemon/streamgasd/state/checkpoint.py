@@ -19,6 +19,15 @@ class Damaged(RunError):
     """A checkpoint that cannot be trusted. Nothing overwrites it but `streamgas reset`."""
 
 
+class Turn(msgspec.Struct, frozen=True, kw_only=True):
+    """A shard's request to be clustered as it stands, for which it has stopped learning."""
+
+    ticket: int  # new for each request
+    until: float | None = None  # in a backlog: the stream time at which it would next stop
+    is_early: bool = False  # it has stopped short of the horizon, by its own cadence
+    resumes_at: float | None = None  # the time of its next point, if a gap comes first
+
+
 class Head(msgspec.Struct, frozen=True, kw_only=True):
     """The small part of a checkpoint, written at every commit: the offsets and the counters."""
 
@@ -27,6 +36,11 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     topic_id: str = ""
     offsets: dict[int, int] = {}
     idle: bool = False  # caught up, and silent
+    silent_since: float = 0.0  # while it is idle: since when, by the wall clock
+    behind: bool = False  # reading a backlog
+    running: bool = False  # if not, nobody knows whether it is behind
+    turn: Turn | None = None
+    history_period: float | None = None  # the start of the last that NAME.history has an update for
     sequence: int = 0
     next_id: int = 0
     stale_sequence: int = 0  # what was published up to here tells of an earlier model

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,6 +19,13 @@ from streamgasd.kafka.client import KeyValue, Output, Writer
 from streamgasd.state.checkpoint import Checkpoint, Damaged, Head, Part, assemble, damage_in
 
 _OUTBOX = "outbox"
+
+
+class _Unsent(NamedTuple):
+    topic: str
+    partition: int
+    messages: list[KeyValue]
+    milliseconds: list[int] | None = None
 
 
 class CheckpointDirectory:
@@ -124,7 +132,10 @@ class DirectoryStore:
     def commit(self, checkpoint: Checkpoint, outputs: Iterable[Output]) -> int:
         if self._stored is None:  # parts without any head would look like damage
             self._write(Checkpoint(Head(shards=1), {}))
-        outbox = [(topic, partition, list(messages)) for topic, partition, messages in outputs]
+        outbox = [
+            _Unsent(topic, partition, list(messages), None if stamps is None else list(stamps))
+            for topic, partition, messages, stamps in outputs
+        ]
         parts = {**checkpoint.parts, _OUTBOX: Part.of(msgspec.msgpack.encode(outbox))}
         checkpoint = checkpoint._replace(parts=parts)
         size = self._write(checkpoint)
@@ -133,8 +144,7 @@ class DirectoryStore:
 
     def _deliver(self, checkpoint: Checkpoint) -> None:
         head, parts = checkpoint.head, dict(checkpoint.parts)
-        kind = list[tuple[str, int, list[KeyValue]]]
-        outbox = msgspec.msgpack.decode(parts.pop(_OUTBOX).data, type=kind)
+        outbox = msgspec.msgpack.decode(parts.pop(_OUTBOX).data, type=list[_Unsent])
         self._writer.write(map(Output._make, outbox), (head.topic or "", head.offsets))
         self._write(Checkpoint(head, parts))
 

@@ -61,23 +61,37 @@ class Journal:
         self._parts = {name: part for name, part in restored.items() if name.startswith("gas")}
         self._entries = 0
         self._room = 0  # so the first new points write the gas, under today's settings
-        self._unstored: list[tuple[Any, np.ndarray, list[Any]]] = []
+        self._unstored: list[tuple[Any, np.ndarray, list[Any], list[Any]]] = []
+        self._trusted: list[tuple[int, float]] = []
 
-    def append(self, points: Any, times: np.ndarray, ids: Sequence[Any]) -> None:
+    def append(
+        self,
+        points: Any,
+        times: np.ndarray,
+        ids: Sequence[Any],
+        annotations: list[Any] | None = None,
+    ) -> None:
         """Record a batch that the learner has just learned."""
         self._room -= size_in_bytes(points) + len(points) * _EXTRA_BYTES
         if self._room >= 0:
-            self._unstored.append((points, times, list(ids)))
+            self._room -= len(repr(annotations)) if annotations else 0
+            self._unstored.append((points, times, list(ids), annotations or [None] * len(times)))
+
+    def trust(self, time: float) -> None:
+        """Record a call of `Learner.trust`, which comes just before a batch."""
+        self._trusted.append((sum(len(times) for _, times, *_ in self._unstored), time))
 
     def parts(self, learner: Learner) -> Parts:
         """Return the parts that store `learner` now: one more journal entry, or a new gas."""
-        unstored, self._unstored = self._unstored, []
+        unstored, trusted, self._unstored, self._trusted = self._unstored, self._trusted, [], []
         if not self._parts or self._room < 0 or (unstored and self._entries == _MAX_ENTRIES):
             self._parts, self._entries = gas_parts(learner), 0
             self._room = sum(len(part.data) for part in self._parts.values())
         elif unstored:
-            points, times, ids = map(concatenate, zip(*unstored, strict=True))
-            entry = pack_points("journal", points, {"ids": ids}, times=times)
+            points, times, ids, annotations = map(concatenate, zip(*unstored, strict=True))
+            header = {"ids": ids, "trusted": trusted}
+            header |= {"annotations": annotations} if any(annotations) else {}
+            entry = pack_points("journal", points, header, times=times)
             self._parts = {**self._parts, f"gas.{self._entries}": entry}
             self._entries += 1
         return self._parts
@@ -100,7 +114,18 @@ class Replay:
             self._learner = Learner.from_bytes(parts["gas"].data, settings)
             self._gas, self._entries = parts["gas"], 0
         while part := parts.get(f"gas.{self._entries}"):
-            entry = unpack_points("journal", part)
-            self._learner.learn(entry["points"], entry["times"], entry["ids"])
+            _learn_again(self._learner, unpack_points("journal", part))
             self._entries += 1
         return self._learner
+
+
+def _learn_again(learner: Learner, entry: dict[str, Any]) -> None:
+    columns = [entry.get(name) for name in ("points", "times", "ids", "annotations")]
+    start = 0
+    for stop, time in [*entry.get("trusted", ()), (len(entry["times"]), None)]:
+        if stop > start:
+            points, times, ids, annotations = (c if c is None else c[start:stop] for c in columns)
+            learner.learn(points, times, ids, annotations)
+        if time is not None:
+            learner.trust(time)
+        start = stop

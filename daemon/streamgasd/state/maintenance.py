@@ -94,7 +94,10 @@ def _regroup(stored: list[Checkpoint | None], settings: Settings, live_id: str) 
     valid = [head for head in heads if head.topic_id == source.topic_id]
     offsets = {partition: at for head in valid for partition, at in head.offsets.items()}
     common = msgspec.structs.replace(
-        restoring.fresh_head(settings, None, *heads), topic=source.topic, topic_id=source.topic_id
+        restoring.fresh_head(settings, None, *heads),
+        topic=source.topic,
+        topic_id=source.topic_id,
+        history_period=heads[0].history_period,
     )
     schema = schema_part(next(filter(None, (each.schema for each in old)), None))
     inherited = unassigned.to_parts([run for each in old for run in unassigned.load(each.parts)])

@@ -1,6 +1,7 @@
 """Points that have been learned and still await their assignments."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,17 +11,48 @@ from streamgasd.state.checkpoint import Part, Parts
 from streamgasd.state.journal import concatenate, pack_points, unpack_points
 
 _NAME = "unassigned"
+# The flags of a message: where its points go, and whether the model was warming up when it came.
+ASSIGNMENTS, ANOMALIES, INITIAL = 1, 2, 4
 
 
 class Unassigned(NamedTuple):
-    """A run of messages. The first two fields are by point, the rest by message."""
+    """A run of messages. The fields before `counts` are by point, and the rest by message."""
 
     points: Any
     ids: list[Any]
+    indices: np.ndarray  # in their messages
+    novelty: np.ndarray
+    records: list[str | None]  # as JSON
     counts: np.ndarray
     many: np.ndarray
     partitions: np.ndarray
     keys: list[bytes | None]
+    milliseconds: np.ndarray  # or -1
+    flags: np.ndarray
+
+    def keeping(self, stays: np.ndarray) -> "Unassigned":
+        """Return only the marked points, and the messages that still have any."""
+        kept = np.append(0, np.cumsum(stays))[np.cumsum(self.counts)]
+        counts = np.diff(kept, prepend=0)
+        by_point, by_message = self[:_BY_POINT], (counts, *self[_BY_POINT + 1 :])
+        columns = [_where(column, stays) for column in by_point]
+        return Unassigned(*columns, *(_where(column, counts > 0) for column in by_message))
+
+
+_BY_POINT = Unassigned._fields.index("counts")
+
+
+def _where(column: Any, stays: np.ndarray) -> Any:
+    return list(compress(column, stays.tolist())) if isinstance(column, list) else column[stays]
+
+
+def indices_in(counts: np.ndarray) -> np.ndarray:
+    """Return each point's place in its message, for messages of so many points.
+
+    >>> indices_in(np.array([2, 0, 3]))
+    array([0, 1, 0, 1, 2])
+    """
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
 def joined(runs: Sequence[Unassigned]) -> Unassigned:
@@ -32,11 +64,10 @@ def to_parts(runs: Sequence[Unassigned]) -> dict[str, Part]:
     """Return the checkpoint parts that store these runs: one, or none if there are no runs."""
     if not runs:
         return {}
-    points, ids, counts, many, partitions, keys = joined(runs)
-    header = {"ids": ids, "keys": msgspec.to_builtins(keys)}
-    return {
-        _NAME: pack_points(_NAME, points, header, counts=counts, many=many, partitions=partitions)
-    }
+    fields = joined(runs)._asdict()
+    header = {name: fields.pop(name) for name in ("ids", "records")}
+    header["keys"] = msgspec.to_builtins(fields.pop("keys"))
+    return {_NAME: pack_points(_NAME, fields.pop("points"), header, **fields)}
 
 
 def load(parts: Parts) -> list[Unassigned]:
@@ -45,4 +76,12 @@ def load(parts: Parts) -> list[Unassigned]:
         return []
     fields = unpack_points(_NAME, parts[_NAME])
     fields["keys"] = msgspec.convert(fields["keys"], list[bytes | None])
-    return [Unassigned(**fields)]
+    points, messages = len(fields["ids"]), len(fields["keys"])
+    before_version_3: dict[str, Any] = {
+        "indices": indices_in(fields["counts"]),
+        "novelty": np.zeros(points),
+        "records": [None] * points,
+        "milliseconds": np.full(messages, -1),
+        "flags": np.full(messages, ASSIGNMENTS),
+    }
+    return [Unassigned(**before_version_3 | fields)]

@@ -219,6 +219,7 @@ class ClusterGraph:
             name: self.space.to_dict() if name == "frame" else getattr(self, name)
             for name in _PUBLISHED
         }
+        parts |= {} if len(self.nodes) else {"width": self.space.width}  # all have faded
         parts |= {f"{level}_clusters": ids for level, ids in self.levels.items()}
         return parts | {f"familiar_{name}": v for name, v in self.familiar._asdict().items()}
 
@@ -235,7 +236,9 @@ class ClusterGraph:
                 values[name] = np.array(values.get(name, ()), dtype).reshape(shape)
             space = space_for(values.pop("metric"), values.pop("p"), values.pop("scale"))
             nodes = values["nodes"] = space.check(values["nodes"]) if len(values["nodes"]) else []
-            space = space.restored(values.pop("frame"), space.width_of(nodes))
+            space = space.restored(
+                values.pop("frame"), stored.get("width") or space.width_of(nodes)
+            )
             if "own_count" not in values and values["linkage"] == "auto":  # format version 1
                 values["own_count"] = 1 + int(
                     np.sum(values["dendrogram"][:, 2] > values["cut_height"])

@@ -27,7 +27,7 @@ def linkage_for(
     snapshot: Snapshot, settings: ModelSettings, previous: PreviousClustering
 ) -> Linkage:
     """Return the linkage that `settings.linkage` names, for the snapshot's kind of point."""
-    if snapshot.points_seen == 0:
+    if not len(snapshot.mass):
         return _EmptyLinkage(settings, previous)
     auto = snapshot.space.select(_AUTO)(settings, previous)
     return auto if settings.linkage == "auto" else ClassicalLinkage(auto)
@@ -58,6 +58,9 @@ class ClassicalLinkage(Linkage[Any]):
 
 
 class _EmptyLinkage(WholeSnapshotLinkage):
+    def fit_space(self, current: Snapshot) -> Space:
+        return current.space if self.previous.graph is None else self.previous.graph.space
+
     def link(self, current: Snapshot, space: Space) -> Clustering:
         return Clustering(
             snapshot=current,

@@ -11,6 +11,7 @@ from streamgas.errors import ModelFileError
 from streamgas.gas import clock, migration
 from streamgas.gas.annotations import ONE_FOR_EACH, Annotations, annotation, with_texts
 from streamgas.gas.base import REVIEW_EVERY, Gas
+from streamgas.gas.clock import Clock
 from streamgas.gas.snapshot import Snapshot
 from streamgas.gas.strings import StringGas
 from streamgas.gas.topology import COUNT, NEXT_ID
@@ -106,6 +107,16 @@ class Learner:
         self._waiting[row], self._waiting_times[row], self._waiting_ids[row] = point, np.nan, None
         self._waiting_annotations[row] = None
         self._count_waiting(row + 1)
+
+    def clock(self) -> Clock:
+        """Return a copy of the stream's clock, with its counts of late and future points."""
+        copy = Clock(self._clock.copy(), self.settings)
+        copy.follow(self._waiting_times[: self._waiting_count])
+        return copy
+
+    def trust(self, time: float) -> None:
+        """Take timestamps up to `time` as true, however far they leap. The caller knows why."""
+        clock.trust(self._clock, time)
 
     def newest(self) -> Points:
         """Return up to a block of the latest points, of those that wait or that the gas kept."""
@@ -296,7 +307,6 @@ class Learner:
     def _migrated(
         cls, settings: ModelSettings, header: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> "Learner":
-        arrays["clock"] = np.append(arrays["clock"], 0.0)  # it had no lateness
         learner = cls._without_gas(settings, header, arrays)
         if header["gas"] is not None:
             space = learner.space.restored(header["gas"].get("frame"), learner.width)
@@ -312,7 +322,7 @@ class Learner:
     ) -> "Learner":
         learner = cls(settings)
         learner._resume_space(header["width"], header.get("fingerprint"))
-        fill(learner._clock, arrays["clock"])
+        fill(learner._clock, clock.completed(arrays["clock"]))
         return learner
 
     def _with_waiting(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Learner":

@@ -78,11 +78,12 @@ class Reservoir(NamedTuple):
     def sample(self, index_of_slot: np.ndarray, seen: int, now: float) -> Sample:
         """Return a copy of the points, after `seen` of them and at the stream time `now`."""
         rows = np.flatnonzero(self.kept_at != EMPTY)
+        positions = self.kept_at.take(rows)
         return Sample(
             self.kept.take(rows, axis=0),
             index_of_slot[rows // self.kept_at.shape[1]],
-            seen - 1 - self.kept_at.take(rows),
-            np.abs(now - self.kept_time.take(rows)),  # a time in the future was a mistake
+            seen - 1 - positions,
+            now - _not_after(now, self.kept_time.take(rows), positions),
             np.empty(len(rows), object),
         )
 
@@ -94,6 +95,19 @@ class Reservoir(NamedTuple):
         self.kept[node * places + place] = points
         self.kept_at[node, place] = np.maximum(seen - 1 - age, 0)
         self.kept_time[node, place] = now - lag
+
+
+def _not_after(now: float, times: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Give each point from the future the time that the stream had reached when it came."""
+    is_ahead = times > now
+    if is_ahead.any():
+        is_since = positions >= positions[is_ahead].min()
+        rows = np.flatnonzero(is_since)[np.argsort(positions[is_since])]
+        known = np.where(is_ahead, -np.inf, times)
+        start = known[~is_since].max(initial=times[~is_ahead].min(initial=now))
+        reached = np.maximum.accumulate(known[rows]).clip(min=start)
+        times[rows] = np.where(is_ahead[rows], reached, times[rows])
+    return times
 
 
 @inlined

@@ -12,6 +12,7 @@ from streamgas._native.simd import LANES
 from streamgas.errors import ModelFileError
 from streamgas.gas import migration
 from streamgas.gas.budget import FIRST_NODES
+from streamgas.gas.clock import FADED
 from streamgas.gas.joining import on_one_clock
 from streamgas.gas.sample import Sample, evenly_by_weight, sampling_keys
 from streamgas.settings import MAX_NODES, ModelSettings
@@ -129,6 +130,24 @@ class Snapshot:
         if self.points_seen == 0:
             return replace(self, space=space_for(settings.metric).under(settings))
         return replace(self, space=self.space.under(settings))
+
+    def after(self, silence: float, settings: ModelSettings) -> "Snapshot":
+        """Return the snapshot as it would be if no point came for `silence` more seconds.
+
+        Under a half-life in time it fades, until it has no nodes left.
+        """
+        half_life = settings.half_life_seconds or np.inf
+        fading, lag = 0.5 ** (silence / half_life), self.sample.lag + silence
+        later = replace(
+            self,
+            time=self.time + silence,
+            mass=self.mass * fading,
+            stray_mass=self.stray_mass * fading,
+            traffic=self.traffic * fading,
+            sample=self.sample._replace(lag=lag),
+        )
+        has_faded = self.space.select(_HAS_FADED)(later, half_life)
+        return later.keeping(np.empty(0, np.int64)) if has_faded else later
 
     def reduced(self, count: int, settings: ModelSettings, most: int = 0) -> "Snapshot":
         """Return a snapshot of `count` nodes at most, which inherit the others' mass and points.
@@ -263,6 +282,11 @@ def _joint_size(settings: ModelSettings) -> int:
 
 
 _UNIONS = {NumericSpace: _unite_on_one_scale, StringSpace: _unite_in_turn}
+# A cluster of vectors lasts as long as its points, and one of strings as long as its mass.
+_HAS_FADED = {
+    NumericSpace: lambda snapshot, half_life: (snapshot.sample.lag > FADED * half_life).all(),
+    StringSpace: lambda snapshot, half_life: snapshot.mass.sum() < 0.25,
+}
 
 
 def _concatenate(shards: list[Snapshot]) -> Snapshot:

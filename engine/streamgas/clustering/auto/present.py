@@ -19,7 +19,9 @@ from streamgas.settings import ModelSettings
 _SURELY_SENT = 16  # points since the last update, which are to be labelled even if they are strays
 _SETTLED_AGAIN = 4096  # points since a cluster last forgot any, after which it counts as still
 _NEARLY_ALL = 0.95
-_ALWAYS_KEPT = 32  # of the newest points, so that there is something to cluster
+_ALWAYS_KEPT = (
+    32  # of the newest points, unless they have faded, so that there is something to cluster
+)
 
 
 class Present(NamedTuple):
@@ -137,12 +139,20 @@ def select_present(
 
 
 def _without_faded(present: Present, settings: ModelSettings) -> Present:
-    """Keep all points of the last half-life, and older ones by chance, as their weight falls."""
+    """Keep all points of the last half-life, and older ones by chance, as their weight falls.
+
+    Silence thins nothing, or it would break clusters up. Each goes whole, with its newest point.
+    """
     sample, seconds = present.snapshot.sample, settings.half_life_seconds
     half_lives = sample.lag / seconds if seconds else sample.age / (settings.half_life_points or 1)
+    before_silence = half_lives - half_lives.min()
     keys = sampling_keys(present.snapshot.points_seen - sample.age, int(settings.random_state))
-    stays = (half_lives <= FADED) & (keys < 2 * 0.5**half_lives)
+    stays = keys < 2 * 0.5**before_silence
     stays[present.by_age[:_ALWAYS_KEPT]] = True
+    stays &= before_silence <= FADED
+    cluster, is_recent = present.state.cluster[sample.node], half_lives <= FADED
+    stays &= is_recent | np.isin(cluster, cluster[stays & is_recent & (cluster != NOISE)])
+    stays[half_lives.argmin()] = True
     present = present.keeping(stays)
     faded = present.snapshot.sample.weights(present.snapshot.mass)
     return present._replace(weights=np.maximum(faded, 1), faded=faded)
@@ -165,9 +175,7 @@ def _without_stopped(present: Present, new_points: int) -> Present:
     masses = np.bincount(label, present.masses(), count + 1)
     pause, was_silent = by_cluster(state.pause), by_cluster(state.silence)
     memory = np.maximum(by_cluster(present.memory()[:, None])[:, 0], 1)
-    silence, is_over = measure_silence(
-        sample, timeline, masses[1:] / masses.sum(), memory, pause, snapshot.lateness
-    )
+    silence, is_over = measure_silence(snapshot, timeline, masses[1:] / masses.sum(), memory, pause)
     sent = np.bincount(label, present.weights * (sample.age < new_points), count + 1)[1:]
     has_sent = (silence[:, 0] < new_points) | (sent >= _SURELY_SENT)
     pause = np.where(has_sent[:, None], np.maximum(pause, was_silent), pause)

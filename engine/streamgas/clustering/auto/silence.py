@@ -9,9 +9,10 @@ import numpy as np
 from streamgas._native.compiling import kernel
 from streamgas.clustering.auto.timeline import Timeline
 from streamgas.gas.clock import AUTO_HALF_LIFE, LONGEST_TURN
-from streamgas.gas.sample import Sample
+from streamgas.gas.snapshot import Snapshot
 
 _LEAST_SILENCE = np.array([2000, 5.0])  # points and seconds: no cluster dies of a shorter one
+_LASTING_SHARE = 0.4  # of all points so far: a silence so long needs no least number of seconds
 # Mean gaps between runs, each as long as the run that a point is usually in. That is about twice
 # the mean run, so a longer silence comes by chance once in ten million.
 _GAPS = 8.0
@@ -25,12 +26,11 @@ _MOST_STRAYS = 1 / 8  # of its kept points
 
 
 def measure_silence(
-    sample: Sample,
+    snapshot: Snapshot,
     timeline: Timeline,
     shares: np.ndarray,
     memory: np.ndarray,
     pause: np.ndarray,
-    lateness: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each cluster's silence, in points and in seconds, and whether it is too long.
 
@@ -38,8 +38,11 @@ def measure_silence(
     and its longest `pause` so far. The silence must be too long by both measures, unless the
     stream has no timestamps.
     """
-    rows = timeline.rows
+    sample, lateness, rows = snapshot.sample, snapshot.lateness, timeline.rows
     least = np.maximum(_PAUSES * pause, _LEAST_SILENCE)
+    newest = np.append(sample.age[rows], 0)[timeline.starts[:-1]]
+    is_lasting = newest > _LASTING_SHARE * snapshot.points_seen
+    least[is_lasting, 1] = _PAUSES * pause[is_lasting, 1]
     age, lag = sample.age[rows], sample.lag[rows]
     silence, patience = _rhythms(age, lag, timeline.starts, shares, memory, least)
     silence[:, 1] = np.maximum(silence[:, 1] - lateness * (silence[:, 0] < LONGEST_TURN), 0)
@@ -78,7 +81,10 @@ def _rhythms(
         doubt = min(2 * _GAPS * usual_run / max(shares[cluster] * memory[cluster], 1), _MOST_DOUBT)
         gaps = _GAPS * usual_run * np.expm1(doubt) / doubt
         patience[cluster, 0] = max(least[cluster, 0], gaps * gap)
-        patience[cluster, 1] = max(least[cluster, 1], gaps * abs(lag[fair] - lag[own]) / steps)
+        # In time as in points, only what lies between its own points is a gap.
+        steps_waited = max(gaps * gap / (gap + 1), 2 * _GAPS)
+        step = abs(lag[fair] - lag[own]) / steps
+        patience[cluster, 1] = max(least[cluster, 1], steps_waited * step)
         strays = min(_STRAY_RATE * patience[cluster, 0] / (gap + 1), _MOST_STRAYS * count)
         heard = first + int(strays)
         silence[cluster, 0], silence[cluster, 1] = age[heard], lag[heard]

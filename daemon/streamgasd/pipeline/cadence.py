@@ -1,0 +1,170 @@
+"""Where in the stream to cluster, by the points and their times alone.
+
+A live run clusters once an interval. A backlog cannot afford that, and a steady one has no need
+to. So it is cut into stretches that lengthen while nothing happens and shorten when something does,
+and a probe ends a stretch early. A budget bounds what a backlog that never settles can cost.
+"""
+
+import math
+
+import numpy as np
+
+from streamgas import ClusterGraph, point_kind
+from streamgasd.pipeline.batch import Batch
+from streamgasd.pipeline.probe import Probe
+from streamgasd.settings import Settings
+
+_FIRST_STRETCH, _LEAST_STRETCH = 1024, 16  # points
+_LEAST_FIRST_STRETCH = 64  # points, where they come slowly
+_SLOWEST_RATE = 1000  # points a second: where more share one second, they count as taking longer
+_UNALARMED = 4  # times as many points are needed without an alarm
+_SLOW_GROWTH = 1.5
+
+# Reading either of these takes about ten times as long as one cheap update, and so pays for one.
+_PAYING_MESSAGES, _PAYING_BYTES = 2**19, 2**26
+_PAYING_SECONDS = 900.0  # of stream time, or a half-life, pay for one too
+_STRING_BYTES, _SENTENCE_BYTES = 256, 16_384  # of numbers that take as long to learn
+_CHEAP_NODES = 512
+_CLASSICAL_COST, _HIGHEST_COST = 4, 16  # in cheap updates
+_BUDGET = 512  # cheap updates that can be saved up
+
+_PROBE_FIRST = 1024  # points after an update, which are all probed
+_PROBE_EVERY = 61  # and of the rest; a prime, so that sources which take turns are all heard
+_LEAST_WINDOW = 8192  # points
+
+
+class Cadence:
+    """Tells where each stretch of a shard's stream ends. A stretch is clustered at its end.
+
+    `present` is the stream's time so far, or NaN.
+    """
+
+    def __init__(self, settings: Settings, present: float) -> None:
+        self.points = 0  # in this stretch
+        self._model, self._shards = settings.model, settings.shards
+        self._paying_seconds = min(settings.model.half_life_seconds or math.inf, _PAYING_SECONDS)
+        self._start = self._present = present
+        self._length = _FIRST_STRETCH / settings.shards  # in points
+        self._calm_updates = 0
+        self._graph: ClusterGraph | None = None
+        self._cost, self._credit = 1.0, float(_BUDGET)
+        self._work = 0.0  # in this stretch, in cheap updates paid for
+        self._probe, self._is_alarmed = Probe(), False
+
+    @property
+    def window(self) -> int:
+        """About how many points to give `end_in` at once, so that an early end wastes little."""
+        return max(self.points, _LEAST_WINDOW)
+
+    def seconds_for_a_stretch(self, seconds_per_point: float, interval: float) -> float:
+        """Return about how much stream time the next stretch takes, if nothing ends it early.
+
+        Where the pace of the next points is not known, it is taken to be that of this stretch.
+        """
+        seconds_per_point = seconds_per_point or self._elapsed / max(self.points, 1)
+        at_least = min(interval, _UNALARMED * self._least_points(interval) * seconds_per_point)
+        return max(self._length * seconds_per_point, at_least)
+
+    def has_lasted(self, interval: float) -> bool:
+        """Tell whether this stretch is as long as `publish.interval`, in time or in points."""
+        return self._elapsed >= interval or self.points >= self._least_points(interval)
+
+    def end_in(
+        self, batch: Batch, presents: np.ndarray, settings: Settings, is_live: bool
+    ) -> int | None:
+        """Take in messages up to the end of the stretch and count them, or else all and give None.
+
+        `presents` is the stream's time after each message. While it `is_live`, the wall clock ends
+        the stretches, unless the stream's time outruns it.
+        """
+        interval, history = settings.publish.interval, settings.publish.history
+        if math.isnan(self._start):
+            if not batch.point_count:
+                return None
+            self._start = self._present = float(batch.times[0])
+        points, elapsed = self.points + batch.stops, np.abs(presents - self._start)
+        work = self._work + self._work_of(batch)
+        if is_live:
+            may_end = elapsed >= 2 * interval + 2
+        else:
+            may_end = (elapsed >= interval) | (points >= self._least_points(interval))
+        may_end &= self._credit + work + self._cost * elapsed / self._paying_seconds >= self._cost
+        may_end &= points >= _LEAST_STRETCH
+        is_due = (elapsed >= interval) | (points >= _UNALARMED * self._least_points(interval))
+        is_due &= (points >= self._length) | (work >= self._cost)
+        ends = may_end & (is_due | self._is_alarmed)
+        if self._graph is None:
+            is_slow = (elapsed >= self._paying_seconds) & (points >= _LEAST_FIRST_STRETCH)
+            ends = is_slow | (points >= self._length)
+        if history:
+            ends |= presents // history != self._start // history
+        end = _first(ends, len(batch))
+        if (alarm := self._alarm_in(batch, presents, interval, end)) is not None:
+            self._is_alarmed = True
+            end = min(end, alarm + _first(may_end[alarm:], len(batch)))
+        last = min(end, len(batch) - 1)
+        self.points, self._work, self._present = int(points[last]), work[last], presents[last]
+        return end + 1 if end < len(batch) else None
+
+    def restart(self, graph: ClusterGraph | None, is_eventful: bool, is_paid: bool = False) -> None:
+        """Begin a stretch after `graph`. It `is_eventful` if its clusters differ from the last.
+
+        It `is_paid` for from the budget, unless the wall clock called for it.
+        """
+        if graph is None or (graph is self._graph and not self.points):
+            return
+        if self.points:
+            self._adapt(is_eventful)
+        earned = self._work + self._cost * self._elapsed / self._paying_seconds
+        self._credit = min(max(self._credit + earned - is_paid * self._cost, 0), _BUDGET)
+        cost = len(graph.mass) / _CHEAP_NODES * (1 if graph.linkage == "auto" else _CLASSICAL_COST)
+        self._graph, self._cost = graph, min(max(cost, 1), _HIGHEST_COST)
+        self.points, self._work, self._start, self._is_alarmed = 0, 0.0, self._present, False
+        self._probe.restart(graph, is_eventful)
+
+    @property
+    def _elapsed(self) -> float:
+        return 0.0 if math.isnan(self._start) else abs(self._present - self._start)
+
+    def _least_points(self, interval: float) -> float:
+        return max(interval, 1) * _SLOWEST_RATE / self._shards
+
+    def _adapt(self, is_eventful: bool) -> None:
+        if is_eventful:
+            self._length, self._calm_updates = min(self._length, self.points) / 2, 0
+        elif not self._is_alarmed:
+            self._calm_updates = min(self._calm_updates + 1, 4)
+            is_slow = self._elapsed >= self._paying_seconds
+            self._length = self.points * (_SLOW_GROWTH if is_slow else 2**self._calm_updates)
+        self._length = max(self._length, _LEAST_STRETCH)
+
+    def _work_of(self, batch: Batch) -> np.ndarray:
+        kind = point_kind(self._model.metric)
+        if kind.is_text or not batch.point_count:
+            size = _SENTENCE_BYTES if kind.is_embedded else _STRING_BYTES
+        else:
+            size = 4 * max(len(batch.points(0)), 8)
+        return np.arange(1, len(batch) + 1) / _PAYING_MESSAGES + batch.stops * (
+            size / _PAYING_BYTES
+        )
+
+    def _alarm_in(
+        self, batch: Batch, presents: np.ndarray, interval: float, last: int
+    ) -> int | None:
+        """Probe the messages up to `last`, and return the one that raises an alarm."""
+        stops = batch.stops[: last + 1]
+        if self._graph is None or self._is_alarmed or not stops[-1]:
+            return None
+        is_probed = np.zeros(stops[-1] + 1, bool)
+        is_probed[: max(_PROBE_FIRST - self.points, 0)] = True
+        is_probed[-self.points % _PROBE_EVERY :: _PROBE_EVERY] = True
+        is_apart = np.diff(presents[: last + 1], prepend=self._present) >= interval
+        is_probed[stops[is_apart] - 1] = True
+        if not len(rows := np.flatnonzero(is_probed[:-1])):
+            return None
+        alarm = self._probe.alarm_at(self._graph.label(batch.points(rows))[0].tolist())
+        return None if alarm is None else int(np.searchsorted(stops, rows[alarm], "right"))
+
+
+def _first(marks: np.ndarray, otherwise: int) -> int:
+    return int(marks.argmax()) if marks.any() else otherwise
