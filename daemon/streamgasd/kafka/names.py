@@ -5,6 +5,8 @@ names nothing needs neither the topic nor rights to it.
 """
 
 import logging
+import math
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -14,6 +16,8 @@ from streamgasd.kafka.reading import TailReader
 from streamgasd.settings import Settings
 
 log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_READS = 1.0
 
 
 def write_name(client: Client, settings: Settings, cluster: int, text: str) -> None:
@@ -33,7 +37,7 @@ class Names:
         self._tail: TailReader | None = None
         self._topic_id = ""
         self._names: dict[int, str] = {}
-        self._was_refused = False
+        self._was_refused, self._read_at = False, -math.inf
 
     def __call__(self) -> dict[int, str]:
         try:
@@ -48,6 +52,9 @@ class Names:
         return dict(self._names)
 
     def _new_records(self) -> Iterable[Record]:
+        if time.monotonic() - self._read_at < _SECONDS_BETWEEN_READS:
+            return ()
+        self._read_at = time.monotonic()
         topic = self._client.describe([self._topic]).get(self._topic)
         if topic and self._tail and topic.id == self._topic_id:
             return self._tail.catch_up()

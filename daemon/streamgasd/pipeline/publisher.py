@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -57,8 +58,9 @@ class GraphRateLimiter:
 class Publisher:
     """Clusters all the shards' snapshots, and puts the updates, events and graphs in `outbox`.
 
-    It resumes the tracker in `restored`. `topics` holds the output topics by suffix. After a failed
-    commit it is ahead of what subscribers saw, so it is dropped with its shard.
+    It resumes the tracker in `restored`. `topics` holds the output topics by suffix, and `names`
+    returns the names that people have given, by id. After a failed commit it is ahead of what
+    subscribers saw, so it is dropped with its shard.
     """
 
     def __init__(
@@ -67,8 +69,9 @@ class Publisher:
         restored: Restored,
         topics: Mapping[str, ManagedTopic],
         outbox: Outbox,
+        names: Callable[[], dict[int, str]] = dict,
     ) -> None:
-        self._shared, self._topics, self._outbox = shared, topics, outbox
+        self._shared, self._topics, self._outbox, self._names = shared, topics, outbox, names
         self._tracker, self._joiner = restored.tracker, ShardJoiner()
         head, parts = restored.checkpoint
         self._digest, self._history_period = head.published, head.history_period
@@ -106,14 +109,15 @@ class Publisher:
         return self._parts
 
     def publish(self, views: Sequence[ShardView], needs_graph: bool) -> Update | None:
-        """Cluster anew if the points or settings have changed, or if silence has faded them.
+        """Cluster anew if the points, settings or names have changed, or if silence has faded them.
 
         With `needs_graph`, the graph is sent whatever the rate limit says.
         """
         model, before = self._shared.settings.model, self._tracker.graph
         seen = [view.snapshot.points_seen for view in views]
         covered = [shard for shard, count in enumerate(seen) if count]
-        digest = hashlib.sha256(repr((seen, model)).encode()).hexdigest()[:16]
+        renamed, names = self._rename(), sorted(self._tracker.names.items())
+        digest = hashlib.sha256(repr((seen, model, *names)).encode()).hexdigest()[:16]
         if not covered:
             return None
         silence = self._silence_in(views, has_news=digest != self._digest)
@@ -134,7 +138,7 @@ class Publisher:
         new_ids = any(event["type"] != "moved" for event in update.events)
         is_stale = self.graph is None or self.graph.shards != covered
         is_stale = is_stale or new_ids or _ids_differ(before, update.graph)
-        if needs_graph or recut or is_stale or self._limiter.allows(urgent=False):
+        if needs_graph or recut or renamed or is_stale or self._limiter.allows(urgent=False):
             self._send_graph()
         elif update.events:
             self._store_tracker()
@@ -152,6 +156,15 @@ class Publisher:
                 self._shared.status.published(message, its_graph)
 
         return show
+
+    def _rename(self) -> bool:
+        """Give the tracker any new names, and tell whether there were some."""
+        before = self._tracker.names
+        for cluster, text in self._names().items():
+            if before.get(cluster, "") != text:
+                with suppress(ValueError):  # the cluster is gone for good
+                    self._tracker.name(cluster, text)
+        return self._tracker.names != before
 
     def _silence_in(self, views: Sequence[ShardView], has_news: bool) -> float:
         """Return for how long the stream has gone on without a point, if that makes it fade."""

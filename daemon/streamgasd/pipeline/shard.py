@@ -50,6 +50,7 @@ class ShardIO(NamedTuple):
     max_messages: int  # to write in one commit
     agree: SchemaAgreement = lambda proposal: proposal
     peers: Peers | None = None
+    names: Callable[[], dict[int, str]] = dict
 
 
 class Shard:
@@ -71,7 +72,9 @@ class Shard:
         self._cadence = Cadence(settings, self._model.clock.present)
         self._outbox = Outbox(parts, io.topics, io.max_messages)
         self._committer = Committer(self._name, io.source, io.store, status)
-        self._publisher = None if number else Publisher(shared, restored, io.topics, self._outbox)
+        self._publisher = (
+            None if number else Publisher(shared, restored, io.topics, self._outbox, io.names)
+        )
         patience = settings.kafka.session_timeout + _TAKE_OVER_SECONDS
         self._coordinator = Coordinator(settings.shards, patience)
         self._progressed: Callable[[], object] = lambda: None

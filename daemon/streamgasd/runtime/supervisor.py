@@ -11,6 +11,7 @@ from streamgas import point_kind
 from streamgasd.decoding.layout import Layout
 from streamgasd.kafka.client import BrokerError, Client, Refused
 from streamgasd.kafka.connecting import connect
+from streamgasd.kafka.names import Names
 from streamgasd.kafka.reading import RETRY_SECONDS, TailReader
 from streamgasd.kafka.topics import Topics, await_input
 from streamgasd.pipeline.peers import Peers
@@ -107,6 +108,7 @@ class ShardSupervisor:
             shared.status.show(update, restored.tracker.graph)
         source = InputTopic(client, settings, shard, head, shared.status.found_gap)
         io = ShardIO(source, store, topics, _MESSAGES_PER_COMMIT[settings.kafka.library])
+        io = io._replace(names=Names(client, settings.name))
         if isinstance(store, TopicStore) and settings.shards > 1:
             io = io._replace(agree=store.agree_on_schema)
             restored = self._with_peers_order(restored, store)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from streamgas.tracking.labels.ranking import best_of_each
 from streamgas.tracking.labels.terms import overlap, terms_of, worth
 
-_WORDS, _CANDIDATES = 4, 24
+_WORDS, _CANDIDATES = 5, 24
 _RARE = 0.01  # a share of the texts below which a term is as good as absent
 _LEAST_SCORE = 0.12  # of the best term's
 _HELD = 2.0  # how much better than a word in the last label another must be, to replace it
@@ -35,8 +35,8 @@ class Keywords:
         """Return a few words for each cluster, in the order in which its texts have them.
 
         `clusters` numbers each text's cluster from 0, or is -1. `held` has each cluster's last
-        words. A term scores by its part in the Kullback-Leibler divergence of the cluster from the
-        others (Tomokiyo and Hurst, 2003), each of which counts alike, as does the noise.
+        words. A term scores by its share of the cluster's texts, times the root of the log of how
+        much rarer it is in the other clusters. Each of those counts alike, as does the noise.
         """
         count, rows = len(held), np.arange(len(clusters))
         groups = np.where(clusters < 0, count, clusters)
@@ -47,7 +47,7 @@ class Keywords:
         sizes = np.bincount(groups, minlength=count + 1)
         inside = texts / sizes[group]
         outside = (np.bincount(term, inside)[term] - inside) / max(np.count_nonzero(sizes) - 1, 1)
-        contrast = np.maximum(np.log((inside + _RARE) / (outside + _RARE)), _RARE)
+        contrast = np.sqrt(np.maximum(np.log((inside + _RARE) / (outside + _RARE)), _RARE))
         plain = (texts - 0.9) / sizes[group] * contrast * self._worth[term]  # once may be chance
         width, numbers = len(self._terms), self._numbers
         last = [c * width + numbers[w] for c, each in enumerate(held) for w in each if w in numbers]

@@ -26,13 +26,14 @@ _MOST_TERMS, _LONGEST_WORD = 160, 30
 _FULL_LENGTH = 4  # letters; in every language the shortest words say least (Zipf, 1935)
 
 # In other languages, such words lose only by being short and by being common to all clusters.
+# Question words are not among them: they often are what tells one request from another.
 _ENGLISH_GRAMMAR = """
 a about after again all also am an and any anything are aren't as at be because been before being
 but by can can't cannot could couldn't did didn't do does doesn't doing don't for from get got had
-has hasn't have haven't he her here him his how i i'd i'll i'm i've if in into is isn't it its just
-like may me might more much must my need no not now of on one or our please she should so some than
-that the their them then there these they this those to too us very want was wasn't we were what
-when where which while who whom why will with won't would you you're your
+has hasn't have haven't he her here him his i i'd i'll i'm i've if in into is isn't it its just
+like may me might more much must my need now of on one or our please she should so some than that
+the their them then there these they this those to too us very want was wasn't we were while whom
+will with won't would you you're your
 """
 _STOP_WORDS = frozenset(_ENGLISH_GRAMMAR.split())
 
@@ -41,7 +42,7 @@ _STOP_WORDS = frozenset(_ENGLISH_GRAMMAR.split())
 def terms_of(text: str) -> tuple[str, ...]:
     """Return a text's distinct terms in order: its words, or where it has no spaces, its n-grams.
 
-    >>> terms_of("Why doesn't C++ have Müller's GC?")
+    >>> terms_of("Doesn't C++ have Müller's GC?")
     ('c++', 'müller', 'gc')
     >>> terms_of("iPhone 退款慢")
     ('iphone', '退款', '退款慢', '款慢')
