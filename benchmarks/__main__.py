@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 SUITES = (
-    "library", "updates", "daemon", "shard_cost", "decoding", "files", "text", "linkages",
-    "startup", "memory",
+    "library", "updates", "daemon", "backlog", "shard_cost", "decoding", "files", "text",
+    "linkages", "startup", "memory",
 )  # fmt: skip
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -158,7 +158,7 @@ def test_in_silence_clusters_die_once_and_return_with_the_traffic(deploy, shards
     assert len(daemon.records("clusters")) == count
 
     daemon.send(blobs(300, seed=1)[0], partitions=(0, 1))
-    assert ids(daemon.update(points_seen=600)) == ids(before)
+    assert ids(daemon.update(points_seen=600)) == ids(before), story(daemon)
 
 
 def test_a_steady_stream_is_hardly_novel_and_a_new_template_is(deploy, tmp_path):

@@ -7,7 +7,7 @@ that its messages came in, and gathers a column when it is asked for.
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,9 +112,7 @@ class _Rows:
 
     def gather(self, column: Column) -> np.ndarray:
         if len(self.polls) == 1:
-            first, last = self.index[[0, -1]]
-            is_run = last - first == len(self.index) - 1
-            return column(self.polls[0])[slice(first, last + 1) if is_run else self.index]
+            return column(self.polls[0])[self.index]
         parts = [column(poll).take(rows, axis=0) for poll, rows in self._by_poll[0]]
         return np.concatenate(parts).take(self._by_poll[1], axis=0)
 
@@ -128,18 +126,33 @@ class _Rows:
         return [(p, rows) for p, rows in zip(self.polls, runs, strict=False) if len(rows)], places
 
 
+class _Stretch(NamedTuple):
+    """Consecutive rows of one poll, which need no copying."""
+
+    poll: Poll
+    rows: range
+
+    def gather(self, column: Column) -> np.ndarray:
+        return column(self.poll)[self.rows.start : self.rows.stop]
+
+
 class _Ids(Sequence[Any]):
     """The learner reads only a few of the ids."""
 
-    def __init__(self, rows: _Rows) -> None:
-        self._rows, self._which, self._index = rows, rows.which.data, rows.index.data
-        self._ids = [poll.ids for poll in rows.polls]
+    def __init__(self, rows: _Rows | _Stretch) -> None:
+        self._rows = rows
+        self._index: Sequence[int]
+        if isinstance(rows, _Stretch):
+            self._ids, self._which, self._index = [rows.poll.ids], None, rows.rows
+        else:
+            self._ids = [poll.ids for poll in rows.polls]
+            self._which, self._index = rows.which.data, rows.index.data
 
     def __len__(self) -> int:
         return len(self._index)
 
     def __getitem__(self, point: Any) -> Any:
-        return self._ids[self._which[point]][self._index[point]]
+        return self._ids[0 if self._which is None else self._which[point]][self._index[point]]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._rows.gather(attrgetter("all_ids")).tolist())
@@ -179,7 +192,7 @@ class Batch:
 
     def by_message(self, column: str) -> np.ndarray:
         """Gather an attribute of the polls that has one entry for each message."""
-        return self._messages.gather(attrgetter(column))
+        return (self._stretch or self._messages).gather(attrgetter(column))
 
     def by_point(self, column: str) -> np.ndarray:
         """Gather one that has an entry for each point. There must be a point."""
@@ -252,10 +265,19 @@ class Batch:
         return self.by_point("points")
 
     @cached_property
-    def _points(self) -> _Rows:
+    def _stretch(self) -> _Stretch | None:
+        polls, index = self._messages.polls, self._messages.index
+        is_whole = len(polls) == 1 and index[-1] - index[0] == len(index) - 1
+        return _Stretch(polls[0], range(index[0], index[-1] + 1)) if is_whole else None
+
+    @cached_property
+    def _points(self) -> _Rows | _Stretch:
+        if stretch := self._stretch:
+            first = stretch.poll.firsts[stretch.rows.start]
+            return stretch._replace(rows=range(first, first + self.point_count))
         polls, which, firsts = self._messages.polls, self._messages.which, self.by_message("firsts")
         if (self.counts == 1).all():
-            return _Rows(polls, which, np.ascontiguousarray(firsts))
+            return _Rows(polls, which, firsts)
         index = np.repeat(firsts - (self.stops - self.counts), self.counts)
         index += np.arange(len(index))
         return _Rows(polls, np.repeat(which, self.counts), index)

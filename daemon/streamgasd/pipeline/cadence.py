@@ -20,8 +20,8 @@ _SLOWEST_RATE = 1000  # points a second: where more share one second, they count
 _UNALARMED = 4  # times as many points are needed without an alarm
 _SLOW_GROWTH = 1.5
 
-# Reading either of these takes about ten times as long as one cheap update, and so pays for one.
-_PAYING_MESSAGES, _PAYING_BYTES = 2**19, 2**26
+# Reading either of these takes some twenty times as long as one cheap update, and so pays for one.
+_PAYING_MESSAGES, _PAYING_BYTES = 2**20, 2**27
 _PAYING_SECONDS = 900.0  # of stream time, or a half-life, pay for one too
 _STRING_BYTES, _SENTENCE_BYTES = 256, 16_384  # of numbers that take as long to learn
 _CHEAP_NODES = 512
@@ -144,9 +144,8 @@ class Cadence:
             size = _SENTENCE_BYTES if kind.is_embedded else _STRING_BYTES
         else:
             size = 4 * max(len(batch.points(0)), 8)
-        return np.arange(1, len(batch) + 1) / _PAYING_MESSAGES + batch.stops * (
-            size / _PAYING_BYTES
-        )
+        by_bytes = batch.stops * (size / _PAYING_BYTES)
+        return np.maximum(np.arange(1, len(batch) + 1) / _PAYING_MESSAGES, by_bytes)
 
     def _alarm_in(
         self, batch: Batch, presents: np.ndarray, interval: float, last: int

@@ -154,7 +154,9 @@ def _follow(
     leap, tolerance = _LEAP * half_life, min(_TOLERANCE, half_life)
     for i in range(len(times)):
         new = times[i]
-        if new == new:
+        if new == now == old == older and run == 0:  # as most are, in a fast stream
+            late, weight = late * _LATENESS_DECAY, weight + 1
+        elif new == new:
             if now != now:
                 now = older = old = landed = new
             if now + leap < new <= clock[_TRUSTED]:
