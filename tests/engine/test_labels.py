@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,18 @@ def test_a_table_s_label_has_its_telling_columns_in_their_own_units():
     for cluster, expected in ((small, [1e6, 0.25]), (large, [2e6, 0.05])):
         found = re.fullmatch(r"revenue (\d+000), margin (0\.\d{1,3})", cluster["label"])
         np.testing.assert_allclose(list(map(float, found.groups())), expected, rtol=0.03)
+
+
+def test_dates_ids_and_categories_beside_a_table_are_not_taken_for_text():
+    frame, is_large = shops(1000)
+    described = {
+        "opened": pd.date_range("2020-01-01", periods=1000).astype(str) + " 08:00:00",
+        "key": [str(uuid.UUID(int=number * 3**70)) for number in range(1000)],
+        "city": np.where(is_large, "New York", "San Jose"),
+    }
+    for cluster in StreamClusterer().fit(frame.to_numpy(), describe=described).recluster().clusters:
+        assert "samples" not in cluster
+        assert cluster["label"].startswith("x6 ")
 
 
 def test_top_values_have_their_shares_of_the_cluster():

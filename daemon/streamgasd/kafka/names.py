@@ -18,6 +18,7 @@ from streamgasd.settings import Settings
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_READS = 1.0
+_SECONDS_AFTER_REFUSAL = 60.0  # a broker logs each one
 
 
 def write_name(client: Client, settings: Settings, cluster: int, text: str) -> None:
@@ -37,7 +38,7 @@ class Names:
         self._tail: TailReader | None = None
         self._topic_id = ""
         self._names: dict[int, str] = {}
-        self._was_refused, self._read_at = False, -math.inf
+        self._was_refused, self._next_read = False, -math.inf
 
     def __call__(self) -> dict[int, str]:
         try:
@@ -48,13 +49,13 @@ class Names:
             self._close()
             if not self._was_refused:
                 log.info("Names from `streamgas name` will not be published. %s", error)
-            self._was_refused = True
+            self._was_refused, self._next_read = True, time.monotonic() + _SECONDS_AFTER_REFUSAL
         return dict(self._names)
 
     def _new_records(self) -> Iterable[Record]:
-        if time.monotonic() - self._read_at < _SECONDS_BETWEEN_READS:
+        if time.monotonic() < self._next_read:
             return ()
-        self._read_at = time.monotonic()
+        self._next_read = time.monotonic() + _SECONDS_BETWEEN_READS
         topic = self._client.describe([self._topic]).get(self._topic)
         if topic and self._tail and topic.id == self._topic_id:
             return self._tail.catch_up()

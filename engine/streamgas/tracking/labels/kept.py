@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,15 +10,14 @@ from scipy.sparse import csr_array
 from streamgas.clustering.graph import ClusterGraph
 from streamgas.gas.snapshot import Snapshot
 from streamgas.settings import TEXT
-from streamgas.tracking.labels.keywords import Keywords
 from streamgas.tracking.labels.ranking import best_of_each
 from streamgas.tracking.labels.terms import word_count
 from streamgas.tracking.records import TopValue
 
 _SAMPLES = _TOP = 3
 _SAMPLE_CANDIDATES = 24  # some may repeat others
+_MOST_TEXTS = 400  # of a cluster: they give a word's share to within a few hundredths
 _PROBED = 256  # values, by which a field is judged to hold text
-_LEAST_VARIETY = 0.25  # the share of those that differ
 
 
 class KeptPoints:
@@ -40,10 +39,10 @@ class KeptPoints:
         self._weights = (graph.mass[self._nodes] + 1e-300) / np.bincount(self._nodes)[self._nodes]
         self.fields = sorted(set().union(*self._annotations))
 
-    def text_field(self, is_expected: bool) -> str | None:
+    def text_field(self, least_words: float, least_variety: float) -> str | None:
         """Return the points' own text, or else the field with most words, unless it is a category.
 
-        Where a text `is_expected`, as beside an embedding, it may be short and may recur.
+        A category has fewer words on average, or a smaller share of distinct values.
         """
         if TEXT in self.fields or not self.fields:
             return TEXT if self.fields else None
@@ -51,17 +50,20 @@ class KeptPoints:
         words = {}
         for field in self.fields:
             values = [each[field] for each in probe if isinstance(each.get(field), str)]
-            varies = is_expected or len(set(values)) > _LEAST_VARIETY * len(values)
-            words[field] = varies * np.mean(list(map(word_count, values)) or 0)
+            varies = len(set(values)) > least_variety * len(values)
+            words[field] = varies * np.mean(list(map(word_count, values)) or [0])
         wordiest = max(words, key=words.__getitem__)
-        return wordiest if words[wordiest] >= (1.5 if is_expected else 3) else None
+        return wordiest if words[wordiest] >= least_words else None
 
-    def texts(self, field: str) -> "KeptTexts":
-        """Return the points that have a string in this field."""
-        values = [each.get(field) for each in self._annotations]
-        rows = np.flatnonzero([isinstance(value, str) for value in values])
-        points = self._sample.points[self._rows[rows]]
-        return KeptTexts([values[row] for row in rows.tolist()], self._nodes[rows], points)
+    def texts(self, field: str, clusters: np.ndarray) -> "KeptTexts":
+        """Return points that have a string in this field: of a large cluster, an even few."""
+        own = clusters[self._nodes] + 1
+        order, sizes = np.argsort(own, kind="stable"), np.bincount(own)
+        places = np.arange(len(own)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        some = order[places * _MOST_TEXTS % sizes[own[order]] < _MOST_TEXTS].tolist()
+        rows = [row for row in some if isinstance(self._annotations[row].get(field), str)]
+        texts = [self._annotations[row][field] for row in rows]
+        return KeptTexts(texts, own[rows] - 1, self._sample.points[self._rows[rows]])
 
     def top(self, clusters: np.ndarray, count: int) -> list[dict[str, list[TopValue]]]:
         """Return each cluster's commonest values in each field, with their shares of its mass."""
@@ -90,27 +92,20 @@ class KeptPoints:
         return coded
 
 
-class KeptTexts:
-    """Some `texts`, with the graph's node that keeps each, and its encoded point."""
+class KeptTexts(NamedTuple):
+    """Some texts, with the number of each one's cluster, or -1, and its encoded point."""
 
-    def __init__(self, texts: list[str], nodes: np.ndarray, points: np.ndarray) -> None:
-        self._texts, self._nodes, self._points = texts, nodes, points
+    texts: list[str]
+    clusters: np.ndarray
+    points: np.ndarray
 
-    def keywords(self, clusters: np.ndarray, held: Sequence[Sequence[str]]) -> list[list[str]]:
-        """Return each cluster's distinctive words. `held` has those that it had last."""
-        return self._keywords.choose(clusters[self._nodes], held)
-
-    def samples(self, clusters: np.ndarray, count: int) -> list[list[str]]:
-        """Return the texts of the points nearest to each cluster's mean."""
-        own, rows = clusters[self._nodes] + 1, np.arange(len(self._nodes))
+    def samples(self, count: int) -> list[list[str]]:
+        """Return the texts of the points nearest to the mean of each of `count` clusters."""
+        own, rows = self.clusters + 1, np.arange(len(self.texts))
         shares = (1 / np.bincount(own)[own]).astype(np.float32)
-        gaps = (csr_array((shares, (own, rows)), (count + 1, len(rows))) @ self._points)[own]
-        gaps -= self._points
-        return best_texts(self._texts, own - 1, -np.einsum("ij,ij->i", gaps, gaps), count)
-
-    @cached_property
-    def _keywords(self) -> Keywords:
-        return Keywords(self._texts)
+        gaps = (csr_array((shares, (own, rows)), (count + 1, len(rows))) @ self.points)[own]
+        gaps -= self.points
+        return best_texts(self.texts, self.clusters, -np.einsum("ij,ij->i", gaps, gaps), count)
 
 
 def best_texts(

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamgas.clustering.graph import ClusterGraph
 from streamgas.clustering.linkage import Members
 from streamgas.gas.annotations import shortened
@@ -11,6 +13,7 @@ from streamgas.gas.snapshot import Snapshot
 from streamgas.settings import TEXT
 from streamgas.tracking.labels import values
 from streamgas.tracking.labels.kept import KeptPoints, KeptTexts, best_texts
+from streamgas.tracking.labels.keywords import Keywords
 from streamgas.tracking.profiles import Profiles
 from streamgas.tracking.records import Cluster
 
@@ -41,35 +44,46 @@ class Labeller:
         """
         if not clusters:
             return {}
-        graph, count = self._graph, len(clusters)
-        numbers = profiles.row_of_node(len(graph.mass))
+        numbers = profiles.row_of_node(len(self._graph.mass))
         held = [last.get(cluster["id"], Wording()) for cluster in clusters]
-        if self._texts or self._kind.has_string_nodes:
-            for cluster, samples in zip(clusters, self._samples(numbers, count), strict=True):
-                cluster["samples"] = samples
-        if any(self._kept.fields):
-            for cluster, top in zip(clusters, self._kept.top(numbers, count), strict=True):
-                cluster["top"] = top
-        words: Any = [()] * count
-        found: Any = [()] * count
-        if self._kind.columns:
-            found = values.place_values(profiles, [each.values for each in held])
-        elif self._columns:
-            kept = [each.values for each in held]
-            found = values.telling_values(
-                graph, self._members, profiles, numbers, self._columns, kept
-            )
-        if self._texts and self._prefers_words:
-            words = self._texts.keywords(numbers, [each.words for each in held])
+        texts = None if self._text_field is None else self._kept.texts(self._text_field, numbers)
+        self._add_samples_and_top(clusters, numbers, texts)
+        words: list[Any] = [()] * len(held)
+        if texts and self._prefers_words:
+            words = Keywords(texts.texts).choose(texts.clusters, [each.words for each in held])
+        found = self._values(profiles, numbers, [each.values for each in held])
         wordings = {}
-        for cluster, old, *parts in zip(clusters, held, words, found, strict=True):
+        for cluster, old, its_words, its_values in zip(clusters, held, words, found, strict=True):
             example = old.example
-            if example is None and not any(parts):
+            if example is None and not (its_words or its_values):
                 example = next(iter(cluster["examples"]), None)
-            wording = wordings[cluster["id"]] = Wording(parts[0], parts[1], example)
+            wording = wordings[cluster["id"]] = Wording(its_words, its_values, example)
             if "label" not in cluster:
                 cluster["label"] = shortened(self._label(cluster, wording), _LONGEST_LABEL)
         return wordings
+
+    def _add_samples_and_top(
+        self, clusters: list[Cluster], numbers: np.ndarray, texts: KeptTexts | None
+    ) -> None:
+        count, samples = len(clusters), []
+        if self._kind.has_string_nodes:
+            lines = best_texts(self._graph.nodes, numbers, self._graph.mass, count)
+            samples = [list(map(shortened, each)) for each in lines]
+        elif texts:
+            samples = texts.samples(count)
+        for cluster, its_samples in zip(clusters, samples, strict=False):
+            cluster["samples"] = its_samples
+        if any(self._kept.fields):
+            for cluster, top in zip(clusters, self._kept.top(numbers, count), strict=True):
+                cluster["top"] = top
+
+    def _values(self, profiles: Profiles, numbers: np.ndarray, held: list[Any]) -> list[Any]:
+        if self._kind.columns:
+            return values.place_values(profiles, held)
+        if not self._columns:
+            return [()] * len(held)
+        graph, members = self._graph, self._members
+        return values.telling_values(graph, members, profiles, numbers, self._columns, held)
 
     def _label(self, cluster: Cluster, wording: Wording) -> str:
         if wording.words:
@@ -85,12 +99,6 @@ class Labeller:
             return ", ".join(tops)
         return f"cluster {cluster['id']}" if wording.example is None else f"like {wording.example}"
 
-    def _samples(self, numbers: Any, count: int) -> list[list[str]]:
-        if self._kind.has_string_nodes or self._texts is None:
-            lines = best_texts(self._graph.nodes, numbers, self._graph.mass, count)
-            return [list(map(shortened, each)) for each in lines]
-        return self._texts.samples(numbers, count)
-
     @cached_property
     def _names(self) -> tuple[str, ...]:
         width = self._graph.space.columns(self._graph.nodes[:1]).shape[1]
@@ -103,9 +111,12 @@ class Labeller:
         )
 
     @cached_property
-    def _texts(self) -> KeptTexts | None:
-        field = self._kept.text_field(is_expected=self._prefers_words)
-        return None if field is None or self._kind.has_string_nodes else self._kept.texts(field)
+    def _text_field(self) -> str | None:
+        if self._kind.has_string_nodes:
+            return None
+        # Beside what may be an embedding, a text may recur. Beside what must be, it may be short.
+        least_words, least_variety = 3 if self._columns else 1.5, 0 if self._prefers_words else 0.25
+        return self._kept.text_field(least_words, least_variety)
 
     @cached_property
     def _prefers_words(self) -> bool:

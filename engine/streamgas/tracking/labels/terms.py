@@ -1,5 +1,6 @@
 """Splitting a text in any script into the terms that a label may be made of."""
 
+import re
 import sys
 import unicodedata
 from functools import lru_cache
@@ -18,6 +19,7 @@ _RUN = regex.compile(
     + rf"[{_KATAKANA}]+|{_LETTER}[{_LETTER}\p{{M}}\u200c]*(?:'{_LETTER}+)?(?:#|\+\+)?",
     regex.VERSION1,
 )
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)?(?:#|\+\+)?")  # the same, many times quicker
 _CHARACTER = regex.compile(r"\X")
 _IS_UNSPACED = regex.compile(f"[{''.join(script for script, _ in _UNSPACED.values())}]")
 _IS_GRAMMAR = regex.compile(r"\p{Hiragana}")  # at the start of a term: particles and endings
@@ -47,25 +49,23 @@ def terms_of(text: str) -> tuple[str, ...]:
     >>> terms_of("iPhone 退款慢")
     ('iphone', '退款', '退款慢', '款慢')
     """
-    terms: list[str] = []
-    for run in _RUN.finditer(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")):
-        if run.lastgroup:
-            terms += _n_grams(_CHARACTER.findall(run[0]), _UNSPACED[run.lastgroup][1])
-        elif (word := run[0].removesuffix("'s")) not in _STOP_WORDS and len(word) <= _LONGEST_WORD:
-            terms.append(word)
-    return tuple(map(sys.intern, dict.fromkeys(terms)))[:_MOST_TERMS]
+    text = unicodedata.normalize("NFC", text).lower().replace("\u2019", "'")
+    found = _ASCII_WORD.findall(text) if text.isascii() else _in_any_script(text)
+    words = dict.fromkeys([word.removesuffix("'s") for word in found] if "'" in text else found)
+    kept = [word for word in words if word not in _STOP_WORDS and len(word) <= _LONGEST_WORD]
+    return tuple(map(sys.intern, kept[:_MOST_TERMS]))
 
 
 def word_count(text: str) -> float:
-    """Return about how many words a text has.
+    """Return about how many words a text has. A date, a number or an id is at most one.
 
-    >>> word_count("Where is my parcel?"), word_count("我的包裹在哪里")
-    (4.0, 3.5)
+    >>> [word_count(text) for text in ("Where is it?", "我的包裹在哪里", "2027-01-31 08:00 UTC")]
+    [3.0, 3.5, 1.0]
     """
-    return sum(
-        len(run[0]) / _UNSPACED[run.lastgroup][1].start if run.lastgroup else 1.0
-        for run in _RUN.finditer(text)
-    )
+    runs = (run for run in _RUN.finditer(text) if run.lastgroup)
+    unspaced = [len(run[0]) / _UNSPACED[run.lastgroup or ""][1].start for run in runs]
+    spaced = [word for word in text.split() if not _IS_UNSPACED.search(word)]
+    return sum(unspaced, 0.0) + sum(any(map(str.isalpha, word)) for word in spaced)
 
 
 @lru_cache(maxsize=2**16)
@@ -93,6 +93,16 @@ def overlap(term: str, other: str) -> bool:
         return short in long or any(joins)
     stem = max(len(short) - 2, _FULL_LENGTH)
     return long == f"{short}s" or (len(short) >= stem and long.startswith(short[:stem]))
+
+
+def _in_any_script(text: str) -> list[str]:
+    terms = []
+    for run in _RUN.finditer(text):
+        if run.lastgroup:
+            terms += _n_grams(_CHARACTER.findall(run[0]), _UNSPACED[run.lastgroup][1])
+        else:
+            terms.append(run[0])
+    return terms
 
 
 def _n_grams(characters: list[str], lengths: range) -> list[str]:
