@@ -27,12 +27,13 @@ from streamgas.gas.topology import (
 )
 from streamgas.gas.variants import NO_COLUMN, Records, Scratch, appraise
 from streamgas.neighbours.index import NO_NODE
-from streamgas.neighbours.lines import LENGTH, WORDS, Hashes, Source, columns_of, read
+from streamgas.neighbours.lines import WORDS, Hashes, Source, columns_of, read
 from streamgas.neighbours.notes import COMBINATION, KIND, VARIANT, WITNESS
 from streamgas.neighbours.words import (
     MANY_CODES,
     Words,
     compare,
+    erase,
     exact_hash,
     find,
     share_of_words,
@@ -45,7 +46,7 @@ _NOVELTY = 2.0  # a line this many mean distances from every node may have one o
 _MEAN_RATE = 1 / 512
 _WILD = 8  # mean distances; a line counts for no more, or one would blind the gas to the next
 _STRANGE = 0.6  # a word this far from every node is no miscopy of one
-_SIBLINGS, _SIBLINGS_LENGTH = 64, 2**13  # nodes and characters; past both, variants add nothing
+_VARIANTS, _COMBINATIONS = 64, 256  # siblings, past which more of these add nothing
 _KIND_WEIGHT = 16  # how much more it costs to lose a kind of line than one of its values
 _NEAR_SLOTS = 32  # in which a second node is looked for
 
@@ -118,7 +119,6 @@ def learn_lines(
 
         begin_point(graph, run.growth[row])
         is_novel = _is_novel(graph, rules, distance)
-        enough = max(_SIBLINGS, _SIBLINGS_LENGTH // (line.facts[LENGTH] + 1))
         if winner == NO_NODE:
             creates = True
         elif role >= WITNESS and not is_stranger:
@@ -126,8 +126,8 @@ def learn_lines(
                 graph, rules, records, role
             )
         elif role == COMBINATION:
-            creates = siblings < 2 * enough and _has_room(graph, rules, records, role)
-        elif not is_stranger and (alike != NO_NODE or siblings >= enough):
+            creates = siblings < _COMBINATIONS and _has_room(graph, rules, records, role)
+        elif not is_stranger and (alike != NO_NODE or siblings >= _VARIANTS):
             creates = False
         else:
             creates = is_novel or (
@@ -196,7 +196,7 @@ def _merge_codes(
 ) -> None:
     """Note that a form has many codes in a column, and merge its nodes that differ only there."""
     whole, count, alike = nodes.whole[node], 0, run.scratch.siblings
-    for other in range(len(nodes.whole)):
+    for other in range(len(nodes.many)):
         if nodes.whole[other] == whole:
             nodes.many[other, column] |= MANY_CODES
             nodes.exact[other] = exact_hash(nodes, other, nodes.values[:, other])
@@ -253,7 +253,7 @@ def _remove(
 ) -> None:
     clear(reservoir, node)
     remove_node(graph, node, heir)
-    nodes.whole[node], nodes.exact[node], nodes.shapes[node] = 0, 0, 0
+    erase(nodes, node)
     records.roles[node], records.lines[node], records.worth[node] = VARIANT, 0, 0
 
 

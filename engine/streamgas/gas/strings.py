@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamgas._native.compiling import direct
 from streamgas.gas.base import Gas
 from streamgas.gas.snapshot import Snapshot
 from streamgas.gas.string_loop import NOBODY, SOLE_WORTH, Match, Run, learn_lines
@@ -34,6 +35,7 @@ from streamgas.spaces import StringSpace
 from streamgas.storage import fill
 
 _POINTS_PER_NODE = 1024  # in the half-life under auto, so that a rare kind of line is not lost
+_learn_lines = direct(learn_lines)
 
 
 class StringGas(Gas):
@@ -58,13 +60,13 @@ class StringGas(Gas):
     def _learn(self, points: Sequence[str], times: np.ndarray, growth: np.ndarray) -> None:
         source, slots = self.space.reader.source(points), self.rules.capacity
         misses, creators = np.empty((len(points), 1), np.float32), np.full(slots, -1)
-        line, scratch = Hashes.for_any_of(source), Scratch.for_nodes(slots)
+        line, scratch = Hashes.for_any_of(source), self._scratch
         run = Run(source, line, times, growth, misses, creators, self._insertion_due, scratch)
         state = self.graph, self.rules, self.reservoir, self._words, self._records
         row, searched, nearest = 0, -1, Match(*NOBODY, *NOBODY)
         while row < len(points):
-            row = searched = learn_lines(*state, run, row, searched, nearest)
-            if len(taken := np.flatnonzero(creators >= 0)):
+            row = searched = _learn_lines(*state, run, row, searched, nearest)
+            if len(taken := (creators >= 0).nonzero()[0]):
                 for slot, creator in zip(taken.tolist(), creators[taken].tolist(), strict=True):
                     self._strings[slot] = shortened(points[creator])
                 self._unread.update(taken.tolist())
@@ -156,6 +158,7 @@ class StringGas(Gas):
             self._strings[slot] = string
         self._words = Words.of(self.space.reader.source(strings), np.array(slots, np.int64), many)
         self._forms: list[str | None] = [None] * self.rules.capacity
+        self._scratch = Scratch.for_nodes(self.rules.capacity)
         self._unread = set(slots)  # whose entries in `_forms` are out of date
 
     def _nearest_by_letters(self, form: str) -> Match:
@@ -164,7 +167,10 @@ class StringGas(Gas):
             forms = self.space.coordinates([self._strings[slot] for slot in slots])
             for slot, own in zip(slots, forms, strict=True):
                 self._forms[slot] = own
-        for slot in np.flatnonzero(self._words.whole == 0).tolist():
-            self._forms[slot] = None
-        first, second, *_ = *two_nearest(form, self._forms), NOBODY, NOBODY
-        return Match(*first, *second)
+        while True:
+            found = two_nearest(form, self._forms)
+            if not (gone := [slot for slot, _ in found if self.graph.ids[slot] == NO_NODE]):
+                first, second, *_ = *found, NOBODY, NOBODY
+                return Match(*first, *second)
+            for slot in gone:
+                self._forms[slot] = None

@@ -20,7 +20,14 @@ from streamgas.neighbours.notes import (
     VARIANT,
     WITNESS,
 )
-from streamgas.neighbours.words import IN_MESSAGE, MANY_CODES, MANY_WORDS, Siblings, Words
+from streamgas.neighbours.words import (
+    IN_MESSAGE,
+    MANY_CODES,
+    MANY_WORDS,
+    Siblings,
+    Words,
+    room_for_differences,
+)
 
 NO_COLUMN = -1
 _WELL_KNOWN = 4  # in a node's first column of Words.many: it has all the variants that it needs
@@ -47,7 +54,10 @@ class Scratch(NamedTuple):
     @classmethod
     def for_nodes(cls, count: int) -> "Scratch":
         """Return room for a gas with this many slots."""
-        differences, siblings, costs = np.empty((3, count + 1), np.int32)
+        differences, (siblings, costs) = (
+            room_for_differences(count),
+            np.empty((2, count + 1), np.int32),
+        )
         verdicts = np.empty(2 * MAX_WORDS, np.int8)
         return cls(differences, siblings, costs, verdicts, np.empty(FEW + 1, np.int32))
 
@@ -175,6 +185,8 @@ def _judge(
             is_local |= table[node] == own
             if distinct > FEW or (is_code and nodes.many[node, column] & MANY_CODES):
                 return _MANY
+            if is_local and lines > SURPRISED * FEW and distinct <= FEW // 2:
+                return COMBINATION
         if lines >= SETTLED * max(distinct, 1):
             is_surprise = not is_local and lines >= SURPRISED * distinct
             break

@@ -43,18 +43,15 @@ class Text(NamedTuple):
     @classmethod
     def cleaned(cls, strings: Sequence[str], keep: Sequence[str] = ()) -> "Text":
         """Return the strings as `clean` leaves them, with marks around what `keep` matches."""
-        joined, lengths = "".join(strings), list(map(len, strings))
-        is_plain = not any(sign in joined for sign in ("\x1b", "\n", "\\")) and (
-            "#" not in joined or "#033" not in joined
-        )
-        if keep or not is_plain or max(lengths, default=0) > COMPARED_LENGTH:
-            strings = list(map(clean, strings))
-            if keep:
-                patterns = list(map(re.compile, keep))
-                strings = [_marked(string, patterns) for string in strings]
-            joined, lengths = "".join(strings), list(map(len, strings))
-        codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.int32)
-        return cls(codes, np.cumsum(np.array([0, *lengths], np.int64)))
+        joined, lengths = "".join(strings), np.fromiter(map(len, strings), np.int64, len(strings))
+        has_escapes = "\x1b" in joined or "\\" in joined or ("#" in joined and "#033" in joined)
+        if keep or has_escapes or "\n" in joined or lengths.max(initial=0) > COMPARED_LENGTH:
+            patterns = list(map(re.compile, keep))
+            strings = [_marked(clean(each), patterns) if keep else clean(each) for each in strings]
+            joined, lengths = "".join(strings), np.array(list(map(len, strings)), np.int64)
+        bounds = np.zeros(len(strings) + 1, np.int64)
+        np.add.accumulate(lengths, out=bounds[1:])
+        return cls(np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.int32), bounds)
 
     def strings(self) -> list[str]:
         """Return the strings."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from streamgas._native.compiling import helper, hot_kernel, inlined
 from streamgas.neighbours.cleaning import KEEP_FROM, KEEP_TO, Text, decoded
-from streamgas.neighbours.masking import MASK, PRIME, Form, copy, hashed, mask
+from streamgas.neighbours.masking import HASH_FLOOR, MASK, PRIME, Form, copy, hashed, mask, narrowed
 from streamgas.neighbours.quoting import find_message, glue_values
 
 MAX_WORDS = 256  # any more are hashed in with the first ones, in turn
+LONE_MASK = HASH_FLOOR | ord(MASK)  # the hash of a word that is only a mask
 # Places in Hashes.facts. The message's words are those from FIRST up to LAST, which may be none.
 LENGTH, WORDS, WHOLE, KEPT, FIRST, LAST = range(6)
 
@@ -39,8 +40,9 @@ class Hashes(NamedTuple):
     @classmethod
     def for_any_of(cls, source: Source) -> "Hashes":
         """Return room for each of these strings."""
-        form = Form.for_length(int(np.diff(source.text.bounds).max(initial=0)))
-        words, values = np.zeros((2, MAX_WORDS), np.int32)
+        bounds = source.text.bounds
+        form = Form.for_length(int((bounds[1:] - bounds[:-1]).max(initial=0)))
+        words, values = np.empty(MAX_WORDS, np.int32), np.empty(MAX_WORDS, np.int32)
         return cls(form, words, values, np.zeros(LAST + 1, np.int64))
 
     def string(self) -> str:
@@ -140,11 +142,11 @@ def _hash_words(line: Hashes, message: int, after_message: int) -> None:
         if count >= MAX_WORDS:
             word, value = line.words[column], line.values[column]
         while at < length and codes[np.uint64(at)] != _SPACE:
-            word = word * PRIME ^ codes[np.uint64(at)]  # so a lone mask hashes to itself
+            word = word * PRIME ^ codes[np.uint64(at)]
             if codes[np.uint64(at)] == _MASK:
                 value = value * 31 + line.form.values[at]
             at += 1
-        line.words[column], line.values[column] = word ^ word >> 32, value
+        line.words[column], line.values[column] = narrowed(word), value
         whole, at, count = (whole ^ word ^ word >> 29) * PRIME + 1, at + 1, count + 1
     line.facts[WORDS], line.facts[WHOLE] = count, whole | 1
     line.facts[FIRST], line.facts[LAST] = first, last

@@ -14,6 +14,7 @@ from streamgas.neighbours.cleaning import COMPARED_LENGTH, KEEP_FROM, KEEP_TO, O
 
 MASK = "#"
 PRIME = 0x100000001B3  # of the FNV hash
+HASH_FLOOR = 2**30  # a word's hash lies between this and twice as much
 # The scripts that put no space between words, and their punctuation. Each sign is read as a word.
 UNSPACED = (
     (0x0E00, 0x0FFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3001, 0x30FF), (0x3400, 0x9FFF),
@@ -156,7 +157,13 @@ def hashed(codes: np.ndarray, start: int, stop: int) -> int:
     value = 1
     for at in range(start, stop):
         value = (value ^ codes[at]) * PRIME
-    return (value ^ value >> 32) & 0x3FFFFFFF | 0x40000000
+    return narrowed(value)
+
+
+@inlined
+def narrowed(value: int) -> int:
+    """Return a 64-bit hash as one of 32 bits."""
+    return (value ^ value >> 32) & HASH_FLOOR - 1 | HASH_FLOOR
 
 
 @inlined
@@ -210,8 +217,8 @@ def _value_of(
         word = word << 8 | min(codes[at], 255)
     if kinds & UPPER and among(word, _DATES):
         return _DATE
-    if follows_value and among(word, _UNITS):
-        return _UNIT
+    if follows_value and among(word, _UNITS) and not (end < stop and codes[end] == _EQUALS):
+        return _CODE if end - start == len("bytes") else _UNIT  # it may name the next value
     return _CODE if among(word, _CONSTANTS) else _NO_VALUE
 
 

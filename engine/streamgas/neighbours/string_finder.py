@@ -11,7 +11,7 @@ from streamgas.neighbours.index import NO_NODE
 from streamgas.neighbours.lines import Hashes, Line, Reader
 from streamgas.neighbours.notes import Notes, digest, many_as_rows, notes_on
 from streamgas.neighbours.templates import Catalogue, Telling, Template
-from streamgas.neighbours.words import Words, match_all
+from streamgas.neighbours.words import Words, match_all, room_for_differences
 
 _BLOCK = 512
 _LEAST_DISTANCE = 1e-3  # between unlike forms, though their ends be the same
@@ -64,7 +64,7 @@ class StringFinder:
         return scores
 
     def _by_words(self, strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        source, differences = self._reader.source(strings), np.empty(len(self._strings), np.int32)
+        source, differences = self._reader.source(strings), room_for_differences(len(self._strings))
         found, distances = np.empty(len(strings), np.int64), np.empty(len(strings))
         match_all(self._words, source, Hashes.for_any_of(source), differences, found, distances)
         return found, distances

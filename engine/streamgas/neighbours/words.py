@@ -4,16 +4,31 @@ Siblings have as many words as each other, and at least half of them the same. O
 a message field, half of the message must be the same.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamgas._native.arrays import aligned, round_up
 from streamgas._native.compiling import helper, hot_kernel, inlined
+from streamgas._native.simd import (
+    LANES,
+    WIDE_LANES,
+    equal_mask,
+    greater,
+    least,
+    lesser,
+    load_wide,
+    lowest_bit,
+    replace,
+    zeros_like,
+)
+from streamgas._native.simd import store as store_lanes
 from streamgas.neighbours.index import NO_NODE
 from streamgas.neighbours.lines import (
     FIRST,
     KEPT,
     LAST,
+    LONE_MASK,
     MAX_WORDS,
     WHOLE,
     WORDS,
@@ -22,18 +37,17 @@ from streamgas.neighbours.lines import (
     columns_of,
     read,
 )
-from streamgas.neighbours.masking import MASK, PRIME
+from streamgas.neighbours.masking import HASH_FLOOR, PRIME
 
 MANY_CODES, MANY_WORDS = 1, 2  # the bits of Words.many
-_MASK = ord(MASK)
 IN_MESSAGE = 2 * MAX_WORDS  # what a word of the message counts for, against one of the rest
-_UNRELATED = 2**30
+_UNRELATED = HASH_FLOOR  # also the shape of an empty row
 
 
 class Words(NamedTuple):
-    """The hashes of some strings, with a row for each. An empty row has 0 in the first three."""
+    """The hashes of some strings, with a row for each."""
 
-    whole: np.ndarray  # of the canonical form
+    whole: np.ndarray  # of the canonical form, or 0 in an empty row
     exact: np.ndarray  # of that and of the codes that it hides, but for those that take many values
     shapes: np.ndarray  # of what siblings have in common
     hashes: np.ndarray  # (MAX_WORDS, rows), so that comparing one word across rows vectorises
@@ -43,18 +57,19 @@ class Words(NamedTuple):
 
     @classmethod
     def of(cls, source: Source, slots: np.ndarray, many: np.ndarray) -> "Words":
-        """Return a table with as many rows as `many`, and these strings in the rows `slots`."""
-        rows = len(many)
+        """Return a table with a row for each of `many`, and these strings in the rows `slots`."""
+        rows = round_up(len(many), WIDE_LANES)
         words = cls(
-            np.zeros(rows, np.int64),
-            np.zeros(rows, np.int64),
-            np.zeros(rows, np.int32),
-            np.zeros((MAX_WORDS, rows), np.int32),
-            np.zeros((MAX_WORDS, rows), np.int32),
+            aligned((rows,), np.int64),
+            aligned((rows,), np.int64),
+            aligned((rows,), np.int32, _UNRELATED),
+            _untouched(rows),
+            _untouched(rows),
             many,
             np.zeros(rows, np.int32),
         )
-        _store_all(source, Hashes.for_any_of(source), slots, words)
+        if len(slots):
+            _store_all(source, Hashes.for_any_of(source), slots, words)
         return words
 
 
@@ -76,6 +91,12 @@ def store(line: Hashes, nodes: Words, node: int) -> None:
     nodes.whole[node], nodes.shapes[node] = line.facts[WHOLE], _shape(line)
     nodes.counts[node] = columns_of(line)
     nodes.exact[node] = exact_hash(nodes, node, line.values)
+
+
+@inlined
+def erase(nodes: Words, node: int) -> None:
+    """Empty a row of the table."""
+    nodes.whole[node], nodes.exact[node], nodes.shapes[node] = 0, 0, _UNRELATED
 
 
 @inlined
@@ -101,33 +122,53 @@ def find(nodes: Words, used: int, line: Hashes) -> tuple[int, int]:
 def compare(nodes: Words, used: int, line: Hashes, differences: np.ndarray) -> Siblings:
     """Write down how far each of the first `used` nodes is from the line, and sum that up."""
     shape, first, last = _shape(line), line.facts[FIRST], line.facts[LAST]
-    for node in range(used):
-        differences[node] = 0 if nodes.shapes[node] == shape else _UNRELATED
+    rows, zeros = len(nodes.shapes), zeros_like(load_wide(differences, 0))
+    fewest, strangers = zeros + _UNRELATED, zeros
     solid, solid_in_message = 0, 0
     for column in range(columns_of(line)):
-        word, theirs, in_message = line.words[column], nodes.hashes[column], first <= column < last
-        weight = np.int32(IN_MESSAGE if in_message else 1)
-        solid += word != _MASK
-        solid_in_message += in_message and word != _MASK
-        for node in range(used):
-            differences[node] += weight if theirs[node] != word else np.int32(0)
+        solid += line.words[column] != LONE_MASK
+        solid_in_message += first <= column < last and line.words[column] != LONE_MASK
     limit = (solid_in_message // 2 + 1) * IN_MESSAGE - 1 if last else solid // 2
-    count, least = np.int32(0), np.int32(_UNRELATED)
-    for node in range(used):
-        count = np.int32(count + (differences[node] <= np.int32(limit)))
-        least = min(least, differences[node])
-    if count == 0:
+    for start in range(0, used, WIDE_LANES):
+        sums = _where_unequal(load_wide(nodes.shapes, start), shape, _UNRELATED)
+        for column in range(columns_of(line)):
+            theirs = load_wide(nodes.hashes, column * rows + start)
+            weight = IN_MESSAGE if first <= column < last else 1
+            sums = sums + _where_unequal(theirs, line.words[column], weight)
+        store_lanes(differences, start, sums)
+        fewest, strangers = lesser(fewest, sums), strangers + greater(lesser(sums - limit, 1), 0)
+    if least(fewest) > limit:
         return Siblings(NO_NODE, 0, limit, max(solid, 1))
-    nearest = first_visited(line, used)
-    while differences[nearest] != least:
-        nearest = nearest + 1 if nearest + 1 < used else 0
-    return Siblings(nearest, np.int64(count), limit, max(solid, 1))  # type: ignore[arg-type]
+    size = end = (used + WIDE_LANES - 1) // WIDE_LANES * WIDE_LANES
+    store_lanes(differences, end, strangers)
+    for lane in range(WIDE_LANES):
+        size -= differences[end + lane]
+    # Each line starts somewhere else, so that siblings share the lines that they fit equally well.
+    at = (line.facts[WHOLE] >> 1) % used
+    while True:
+        nearest = at + lowest_bit(equal_mask(load_wide(differences, at), least(fewest)))
+        if nearest < min(at + WIDE_LANES, used):
+            return Siblings(nearest, size, limit, max(solid, 1))
+        at = at + WIDE_LANES if at + WIDE_LANES < used else 0
+
+
+def _untouched(rows: int) -> np.ndarray:
+    """Return an aligned table of zeros, of which only the columns in use will take memory."""
+    raw = np.zeros(MAX_WORDS * rows + LANES, np.int32)
+    return raw[-raw.ctypes.data // raw.itemsize % LANES :][: MAX_WORDS * rows].reshape(
+        MAX_WORDS, rows
+    )
+
+
+def room_for_differences(rows: int) -> np.ndarray:
+    """Return the array that `compare` writes to, for a table of this many rows."""
+    return aligned((rows + 2 * WIDE_LANES,), np.int32)
 
 
 @inlined
-def first_visited(line: Hashes, used: int) -> int:
-    """Each line starts somewhere else, so that siblings share the lines that they fit equally."""
-    return (line.facts[WHOLE] >> 1) % used
+def _where_unequal(hashes: Any, own: int, weight: int) -> Any:
+    """Return `weight` in the lanes that hold another hash, and else 0. Any hash is above it."""
+    return lesser(replace(hashes, own, zeros_like(hashes)), weight)
 
 
 @inlined
@@ -149,7 +190,7 @@ def match_all(
 
     The distance is -1 where the node has the same form and the same codes.
     """
-    used = len(nodes.whole)
+    used = len(nodes.many)
     for row in range(len(distances)):
         read(source, row, line)
         alike, same = find(nodes, used, line)
@@ -166,15 +207,20 @@ def match_all(
 def _shape(line: Hashes) -> int:
     facts = line.facts
     shape = facts[WORDS] + 65599 * (facts[FIRST] + 257 * facts[LAST] + 66047 * facts[KEPT])
-    return np.int32(shape & 0x3FFFFFFF | 0x40000000)  # type: ignore[return-value]
+    return (2 * shape + 1) % HASH_FLOOR | HASH_FLOOR
 
 
 @inlined
 def _place_of(hashes: np.ndarray, used: int, wanted: int) -> int:
-    place = NO_NODE
-    for node in range(used):
-        place = max(place, node if hashes[node] == wanted else NO_NODE)
-    return place
+    halves = hashes.view(np.int32)
+    for start in range(0, 2 * used, WIDE_LANES):
+        equal = equal_mask(load_wide(halves, start), np.int32(wanted))
+        while equal:
+            node = (start + lowest_bit(equal)) // 2
+            if hashes[node] == wanted:
+                return node
+            equal &= equal - 1
+    return NO_NODE
 
 
 @hot_kernel

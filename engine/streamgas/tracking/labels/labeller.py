@@ -14,6 +14,7 @@ from streamgas.settings import TEXT
 from streamgas.tracking.labels import values
 from streamgas.tracking.labels.kept import KeptPoints, KeptTexts, best_texts
 from streamgas.tracking.labels.keywords import Keywords
+from streamgas.tracking.labels.headline import headline
 from streamgas.tracking.profiles import Profiles
 from streamgas.tracking.records import Cluster
 
@@ -92,6 +93,8 @@ class Labeller:
             return values.place_label(wording.values)
         if wording.values:
             return values.values_label(wording.values, self._names)
+        if label := "template" in cluster and headline(cluster["template"], _LONGEST_LABEL):
+            return label
         if cluster.get("samples"):
             return " ".join(cluster["samples"][0].split()) or f"cluster {cluster['id']}"
         tops = [f"{name} {top[0]['value']}" for name, top in cluster.get("top", {}).items() if top]

@@ -30,12 +30,12 @@ _WORDING_KEYS = frozenset(("msg", "message", "event"))
 _KEYED = re.compile(r"""(\W*([^\W\d][\w.-]*)["']?[=:])(?!$|//)""")
 _NAME = re.compile(r"""[^\w#]*+[\w#-]++(?:[./@\\][\w#-]++)++[^\w:(]*+|(['"]).*\1\W*""")
 _LETTER = re.compile(r"[^\W\d]")
-_SYMBOL = re.compile(r"\W*(?:[A-Z][A-Z_]{2,}|(?:\w+\.)*[A-Z]+[a-z]+[A-Z]\w*)\W*")
+_SYMBOL = re.compile(r"\W*(?:[A-Z][A-Z_]{2,}|(?:\w+\.)*[A-Z][a-z]*[A-Z]\w*|(?:\w+\.)+[A-Z]\w+)\W*")
 _SIGN = re.compile(f"[{''.join(f'{chr(first)}-{chr(last)}' for first, last in UNSPACED)}]")
-# Beside a number, these say that it measures or identifies something.
+# Beside a number, these say that it measures, counts or identifies something.
 _MEASURE = re.compile(
     r"(?:(?<![a-z])(?:id|pid|port|ms|us|ns|secs?|seconds|millis|bytes|took|duration|latency"
-    r"|elapsed|count|size)|[a-z](?-i:Id|ID|Ms|Port|Count|Size))\W*$",
+    r"|elapsed|count|size|offset|seq|epoch|step|batch|attempt|retry)|[a-z](?-i:Id|ID|Ms|Port|Count|Size))\W*$",
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"\W*(?:[a-z_]+\d[a-z_]*|[a-z]?s|sec|bytes|[kKMGT]?i?B|[AP]M)\W*")

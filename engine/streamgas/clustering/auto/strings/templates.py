@@ -27,15 +27,15 @@ _MOST_COMPARED = 256  # with one line at a time
 def find_groups(lines: Sequence[Line], mass: np.ndarray) -> list[Group]:
     """Group lines, whose forms are distinct, by template. `mass` tells how common each is."""
     words = [line.form.split(" ") for line in lines]
-    tables = defaultdict(list)
+    tables, found = defaultdict(list), []
     for index in np.argsort(-mass, kind="stable").tolist():
-        tables[lines[index].kept, len(words[index]), lines[index].message].append(index)
+        if len(words[index]) == 1 and not read_word(words[index][0]).key:
+            found.append(Group([index], words[index]))
+        else:
+            tables[lines[index].kept, len(words[index]), lines[index].message].append(index)
     by_kept: defaultdict[int, list[Group]] = defaultdict(list)
-    found = []
-    for (kept, length, message), indices in tables.items():
-        if length == 1:
-            found += [Group([index], words[index]) for index in indices]
-        elif len(indices) == 1:
+    for (kept, _, message), indices in tables.items():
+        if len(indices) == 1:
             by_kept[kept].append(Group(indices, _tokens([words[indices[0]]])))
         else:
             by_kept[kept] += _Table(indices, words, mass, message).generalise()
@@ -146,12 +146,10 @@ class _Table:
             counts[:, self._message] = True
         shared = (is_shared & counts).sum(axis=1)
         unshared = (is_unshared & counts).sum(axis=1) + (is_open & counts).sum(axis=1) / 2
-        return (
-            shared,
-            (stretches & counts).sum(axis=1),
-            clashes,
-            (shared > 0) & (shared >= unshared),
-        )
+        # An access log's line is all values, and is known by its punctuation.
+        is_record = ((same & counts).sum(axis=1) >= _SEVERAL) & ~is_unshared.any(axis=1)
+        possible = ((shared > 0) & (shared >= unshared)) | (is_record & (self._message.stop == 0))
+        return shared, (stretches & counts).sum(axis=1), clashes, possible
 
     def _variants(
         self, head: int, family: np.ndarray, places: np.ndarray, shared: np.ndarray
