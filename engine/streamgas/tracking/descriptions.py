@@ -19,6 +19,7 @@ from streamgas.tracking.records import (
 )
 
 _EXAMPLES = _DISTINCTIVE = 3
+_BUSY = 16  # points that a node keeps
 _LEAST_DEVIATION = 0.5  # standard deviations from the overall mean, to be worth a mention
 _VALIDITY_NODES = 256  # whose distances to all others are measured; the error is about 0.01
 
@@ -115,10 +116,12 @@ def _examples(snapshot: Snapshot, profiles: Profiles) -> list[list[Any]]:
     """Return the ids of a few of each cluster's latest points."""
     cluster = np.repeat(np.arange(len(profiles.labels)), np.diff(profiles.starts))
     nodes = profiles.nodes[np.lexsort((snapshot.example_age[profiles.nodes], cluster))].tolist()
-    lists = []
-    for start, stop in pairwise(profiles.starts.tolist()):
+    lists, ages, horizons = [], snapshot.example_age.tolist(), _horizons(snapshot, profiles)
+    for (start, stop), horizon in zip(pairwise(profiles.starts.tolist()), horizons, strict=True):
         examples: list[Any] = []
         for node in nodes[start:stop]:
+            if examples and ages[node] > horizon:
+                break
             example = snapshot.examples[node]
             example = example.item() if isinstance(example, np.generic) else example
             if example is not None and example not in examples:
@@ -127,6 +130,17 @@ def _examples(snapshot: Snapshot, profiles: Profiles) -> list[list[Any]]:
                     break
         lists.append(examples)
     return lists
+
+
+def _horizons(snapshot: Snapshot, profiles: Profiles) -> list[float]:
+    """Return the age past which one node of each cluster has had many later points."""
+    sample, oldest = snapshot.sample, np.zeros(len(snapshot.mass), np.int64)
+    if not snapshot.space.kind.has_string_nodes:  # their nodes share the traffic evenly
+        return [np.inf] * len(profiles.labels)
+    np.maximum.at(oldest, sample.node, sample.age)
+    is_busy = np.bincount(sample.node, minlength=len(oldest)) >= _BUSY
+    ages = np.where(is_busy, oldest, np.inf)[profiles.nodes]
+    return list(np.minimum.reduceat(ages, profiles.starts[:-1]))
 
 
 def _distinctive(
