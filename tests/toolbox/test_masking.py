@@ -26,10 +26,25 @@ canonical = Reader().forms
         ("café 42 fermé", "café # fermé"),
         ("AB12-X9", "AB12-X9"),
         ("", ""),
+        ("\x1b[1;31mERROR\x1b[0m lost", "ERROR lost"),
+        ("#033[32mok#033[0m and \\u001b[1mfine", "ok and fine"),
+        ("failed\n\tat a.B.c(B.java:7)\n\t... 9 more\nCaused by: x", "failed # Caused by: x"),
+        ("got\nrow 1 ok\nrow 2 ok\nend", "got row # ok end"),
+        ("info: Host\n      Now listening", "info: Host Now listening"),
+        ('{"a": 1, "path": "/x/y"}', '{"a":# "path":"#"}'),
+        ("id=7;ok=yes&n=2", "id=# ok=yes n=#"),
     ],
 )
 def test_values_are_masked_and_wording_is_kept(line, form):
     assert canonical([line]) == [form]
+
+
+@given(st.text(st.sampled_from('ab1 :,/."=#|[]{}é用'), max_size=40))
+def test_a_lines_form_detail_and_originals_agree(string):
+    (line,), originals = Reader().lines([string]), Reader().originals(string)
+    assert len(originals) == len(line.form)
+    assert line.form.count(" ") == line.detail.count(" ")
+    assert "".join(originals) in string
 
 
 def test_scale_none_masks_nothing():

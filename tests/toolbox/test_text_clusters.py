@@ -2,7 +2,7 @@ import random
 import string
 
 import pytest
-from benchmarks.generated_text import LOG_STYLES, genes, log_lines, noisy_copies
+from benchmarks.generated_text import AWKWARD_STYLES, LOG_STYLES, genes, log_lines, noisy_copies
 from sklearn.metrics import adjusted_rand_score
 
 from streamgas import StreamClusterer
@@ -17,6 +17,13 @@ def labels_of(strings, **settings):
 def test_log_lines_group_by_the_statement_that_printed_them(style, count):
     lines, truth = log_lines(style, count, seed=1)
     assert adjusted_rand_score(truth, labels_of(lines)) > 0.99
+
+
+@pytest.mark.parametrize("style", AWKWARD_STYLES)
+@pytest.mark.parametrize("count", [600, 3000])
+def test_awkward_lines_give_one_cluster_for_each_statement(style, count):
+    lines, truth = log_lines(style, count, seed=2)
+    assert adjusted_rand_score(truth, labels_of(lines)) == 1
 
 
 @pytest.mark.parametrize("error_rate", [0.0005, 0.01, 0.05])

@@ -137,6 +137,8 @@ def learn_lines(
             if creates and not is_novel:
                 graph.error[winner] *= 0.5
                 run.insertion_due[0] = False
+        if fits or alike != NO_NODE:
+            graph.measured[winner if fits else alike] += 1  # its kind of line has recurred
         if creates:
             slot = _create(graph, rules, reservoir, nodes, records, line, placing, nearest, role)
             run.creators[slot], used = row, max(used, slot + 1)
@@ -146,7 +148,8 @@ def learn_lines(
             graph.example_at[winner] = graph.counters[SEEN]
             records.lines[winner] += fits
             if not is_stranger:
-                worth = _worth_among(siblings) if siblings else records.worth[winner]
+                is_own = not siblings or (fits and records.roles[winner] >= WITNESS)
+                worth = records.worth[winner] if is_own else _worth_among(siblings)
                 graph.utility[winner] += worth * graph.levels[WEIGHT]
         keep(reservoir, slot, run.misses, row, graph.counters[SEEN], run.times[row])
         run.insertion_due[0] |= end_point(graph, rules)
@@ -240,7 +243,7 @@ def _create(
         known = 0 if model == NO_NODE else nodes.many[model, column]
         nodes.many[slot, column] = known if placing.fits else known & MANY_CODES
     store(line, nodes, slot)
-    worth = _worth_among(0 if role > WITNESS else placing.siblings)
+    worth = _worth_among(0 if role >= WITNESS else placing.siblings)
     records.roles[slot], records.lines[slot], records.worth[slot] = role, 1, worth
     if nearest.node == NO_NODE or (role >= WITNESS and placing.siblings):
         graph.utility[slot] = SOLE_WORTH * graph.levels[WEIGHT]
@@ -266,13 +269,13 @@ def _in_use(nodes: Words, used: int) -> int:
 
 @helper
 def _has_room(graph: Topology, rules: Rules, records: Records, role: int) -> bool:
-    """Tell whether there is a free slot, or a node that shows nothing and ranks below this role."""
+    """Tell whether there is a free slot, or a node that ranks below this role and is no kind."""
     if graph.counters[COUNT] < rules.capacity:
         return True
-    lowest = np.int8(WITNESS)
+    lowest = np.int8(KIND)
     for node in range(rules.capacity):
         lowest = min(lowest, records.roles[node])
-    return bool(lowest < min(role, WITNESS))
+    return bool(lowest < min(role, KIND))
 
 
 @helper

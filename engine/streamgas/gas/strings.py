@@ -132,10 +132,11 @@ class StringGas(Gas):
 
         One whose line came only once counts too, unless that is true of most of the stream.
         """
-        roles, lines, _ = self._records
-        mass, has_recurred = self.graph.mass[: len(roles)], lines > 1
+        roles = self._records.roles
+        mass, has_recurred = self.graph.mass[: len(roles)], self.graph.measured[: len(roles)] > 0
         is_regular = mass[has_recurred].sum() > mass.sum() / 4
-        return int(np.count_nonzero((roles >= WITNESS) & (has_recurred | is_regular)))
+        count = int(np.count_nonzero((roles >= WITNESS) & (has_recurred | is_regular)))
+        return 2 * count if count == len(roles) else count  # there is no telling how many more
 
     def _resize(self, capacity: int) -> None:
         if extra := capacity - self.rules.capacity:

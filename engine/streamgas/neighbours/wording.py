@@ -1,9 +1,10 @@
 """Writing a template out as its lines were printed, with <*> for each parameter."""
 
+import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import groupby
+
+from rapidfuzz.distance import Indel
 
 from streamgas.neighbours.lines import Reader
 from streamgas.neighbours.masking import MASK
@@ -11,6 +12,8 @@ from streamgas.neighbours.patterns import Pattern, is_parameter
 
 PARAMETER = "<*>"
 _OPENERS, _CLOSERS = "\"'([{<", "\"')]}>,;:."
+_PIECE = re.compile(r" ?(?:<\*>|\w+|.)", re.DOTALL)
+_PARAMETERS = re.compile(r"<\*>(?:\W*<\*>)+")
 
 
 @lru_cache(maxsize=2**12)
@@ -38,15 +41,16 @@ def written(reader: Reader, string: str, tokens: tuple[str, ...], shown: frozens
 
 
 def shared(templates: Sequence[str]) -> str:
-    """Return the words that written templates have in common, with a parameter for the others.
+    """Return what written templates have in common, with a parameter for the rest.
 
     >>> shared(["disk <*> is full again", "disk <*> was full", "disk <*> got full at once"])
     'disk <*> full <*>'
     """
-    common, *others = (template.split(" ") for template in templates)
+    common, *others = templates
     for other in others:
-        words = []
-        for tag, start, stop, *_ in SequenceMatcher(None, common, other, False).get_opcodes():
-            words += common[start:stop] if tag == "equal" else [PARAMETER]
-        common = [word for word, _ in groupby(words)]
-    return " ".join(common)
+        own, pieces = _PIECE.findall(common), []
+        for tag, start, stop, *_ in Indel.opcodes(own, _PIECE.findall(other)):
+            space = " " * (start < stop and own[start].startswith(" "))
+            pieces += own[start:stop] if tag == "equal" else [space + PARAMETER]
+        common = _PARAMETERS.sub(PARAMETER, "".join(pieces))
+    return common

@@ -19,6 +19,7 @@ from streamgas.settings import ModelSettings
 from streamgas.spaces.base import Space
 
 _BLOCK = 512  # rows of a distance matrix that are held at once
+_SLIP = 0.25  # of a word's letters
 _UNMATCHED = 0.9  # the least novelty of a line that fits no template
 
 
@@ -129,12 +130,15 @@ class StringSpace(Space):
         return [self.template(self.take(nodes, run), mass[run]) for run in runs]
 
     def template(self, nodes: Sequence[str], mass: np.ndarray) -> str:
-        """Return the nodes' template, or what their templates share, or their commonest word."""
+        """Return the nodes' template, or what their templates share."""
         members: dict[Template | None, list[str]] = {}
         for string in self.take(nodes, np.argsort(-mass, kind="stable")):
             members.setdefault(self._catalogue.of_node.get(digest(string)), []).append(string)
         texts = [self._written(template, strings) for template, strings in members.items()]
-        return shared(texts) if len(texts) > 1 and " " in texts[0] else texts[0]
+        if len(texts) > 1 and texts[0].isalnum():  # a read or a name, which stands for its slips
+            apart = edit_distances(texts[:1], list(map(clipped, texts)))[0]
+            texts = [texts[0], *self.take(texts, np.flatnonzero(apart > _SLIP))]
+        return shared(texts)
 
     def coordinates(self, points: Sequence[str]) -> list[str]:
         return list(map(clipped, self.reader.forms(points)))

@@ -85,7 +85,8 @@ def _match_by_overlap(located: Overlap, new: ClusterGraph) -> Lineage:
         old_shares[former] += went[former, fresh]
         new_shares[fresh] += came[former, fresh]
     lineage, taken = Lineage({}, {}, {}, {}), set()
-    for (former, fresh), _ in (came + went).most_common():
+    # However large a newcomer beside a cluster is, it has the last claim to that cluster's id.
+    for (former, fresh), _ in sorted((came + went).most_common(), key=lambda p: not went[p[0]]):
         if NOISE in (former, fresh):
             continue
         # A part must be seen from both times, or a newcomer beside a cluster would split from it.
