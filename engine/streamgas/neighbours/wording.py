@@ -48,9 +48,10 @@ def shared(templates: Sequence[str]) -> str:
     """
     common, *others = templates
     for other in others:
-        own, pieces = _PIECE.findall(common), []
-        for tag, start, stop, *_ in Indel.opcodes(own, _PIECE.findall(other)):
-            space = " " * (start < stop and own[start].startswith(" "))
-            pieces += own[start:stop] if tag == "equal" else [space + PARAMETER]
+        own, theirs, pieces = _PIECE.findall(common), _PIECE.findall(other), []
+        for step in Indel.opcodes(own, theirs):
+            kept = "".join(own[step.src_start : step.src_end])
+            space = " " * (kept or theirs[step.dest_start]).startswith(" ")
+            pieces.append(kept if step.tag == "equal" else space + PARAMETER)
         common = _PARAMETERS.sub(PARAMETER, "".join(pieces))
     return common

@@ -12,9 +12,9 @@ from streamgas.gas.annotations import shortened
 from streamgas.gas.snapshot import Snapshot
 from streamgas.settings import TEXT
 from streamgas.tracking.labels import values
+from streamgas.tracking.labels.headline import headline
 from streamgas.tracking.labels.kept import KeptPoints, KeptTexts, best_texts
 from streamgas.tracking.labels.keywords import Keywords
-from streamgas.tracking.labels.headline import headline
 from streamgas.tracking.profiles import Profiles
 from streamgas.tracking.records import Cluster
 
