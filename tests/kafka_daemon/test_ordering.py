@@ -126,7 +126,7 @@ def stretch_ends(points, times, sizes):
     learner, tracker, ends = Learner(chosen.model), Tracker(chosen.model), []
     while (start := learner.points_seen) < len(whole):
         batch = whole.part(start, start + sizes())
-        end = cadence.end_in(batch, learner.clock().follow(batch.times), chosen, is_live=False)
+        end = cadence.end_in(batch, learner.clock().follow(batch.times), chosen)
         learner.learn(batch.points()[:end], batch.times[:end])
         if end:
             update = tracker.update(learner.snapshot())

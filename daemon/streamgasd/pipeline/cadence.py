@@ -6,6 +6,7 @@ and a probe ends a stretch early. A budget bounds what a backlog that never sett
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _FIRST_STRETCH, _LEAST_STRETCH = 1024, 16  # points
 _LEAST_FIRST_STRETCH = 64  # points, where they come slowly
 _SLOWEST_RATE = 1000  # points a second: where more share one second, they count as taking longer
 _UNALARMED = 4  # times as many points are needed without an alarm
+_WARM_UP_POINTS = 16_384  # which count so even if they come live
+_LIVE_LEAD = 3.0  # seconds by which a live stream's time may run ahead of the wall clock
 _SLOW_GROWTH = 1.5
 
 # Reading either of these takes some twenty times as long as one cheap update, and so pays for one.
@@ -36,14 +39,15 @@ _LEAST_WINDOW = 8192  # points
 class Cadence:
     """Tells where each stretch of a shard's stream ends. A stretch is clustered at its end.
 
-    `present` is the stream's time so far, or NaN.
+    `present` is the stream's time so far, or NaN, and `points_seen` the shard's count.
     """
 
-    def __init__(self, settings: Settings, present: float) -> None:
+    def __init__(self, settings: Settings, present: float, points_seen: int = 0) -> None:
         self.points = 0  # in this stretch
+        self._points_so_far = points_seen  # before it
         self._model, self._shards = settings.model, settings.shards
         self._paying_seconds = min(settings.model.half_life_seconds or math.inf, _PAYING_SECONDS)
-        self._start = self._present = present
+        self._start = self._present = self._paid_until = present
         self._length = _FIRST_STRETCH / settings.shards  # in points
         self._calm_updates = 0
         self._graph: ClusterGraph | None = None
@@ -70,34 +74,36 @@ class Cadence:
         return self._elapsed >= interval or self.points >= self._least_points(interval)
 
     def end_in(
-        self, batch: Batch, presents: np.ndarray, settings: Settings, is_live: bool
+        self, batch: Batch, presents: np.ndarray, settings: Settings, live_for: float | None = None
     ) -> int | None:
         """Take in messages up to the end of the stretch and count them, or else all and give None.
 
-        `presents` is the stream's time after each message. While it `is_live`, the wall clock ends
-        the stretches, unless the stream's time outruns it.
+        `presents` is the stream's time after each message. While the input is live, the wall clock
+        ends the stretches, unless the stream's time outruns the `live_for` seconds that it has run.
         """
         interval, history = settings.publish.interval, settings.publish.history
-        if math.isnan(self._start):
-            if not batch.point_count:
-                return None
-            self._start = self._present = float(batch.times[0])
-        points, elapsed = self.points + batch.stops, np.abs(presents - self._start)
+        if not batch.point_count:
+            return None
+        if not self.points:
+            self._start = float(presents[batch.counts.astype(bool).argmax()])
+        if math.isnan(self._present):
+            self._present = self._paid_until = self._start
+        points, elapsed = self.points + batch.stops, presents - self._start
         work = self._work + self._work_of(batch)
-        if is_live:
-            may_end = elapsed >= 2 * interval + 2
-        else:
-            may_end = (elapsed >= interval) | (points >= self._least_points(interval))
-        may_end &= self._credit + work + self._cost * elapsed / self._paying_seconds >= self._cost
-        may_end &= points >= _LEAST_STRETCH
-        is_due = (elapsed >= interval) | (points >= _UNALARMED * self._least_points(interval))
+        has_lasted = elapsed >= interval + (0 if live_for is None else live_for + _LIVE_LEAD)
+        is_counted = live_for is None or self._points_so_far < _WARM_UP_POINTS
+        least = self._least_points(interval) if is_counted else math.inf
+        credit = self._credit + work + self._earned_by(presents)
+        may_end = (has_lasted | (points >= least)) & (points >= _LEAST_STRETCH)
+        may_end &= credit >= self._cost
+        is_due = has_lasted | (points >= _UNALARMED * least)
         is_due &= (points >= self._length) | (work >= self._cost)
         ends = may_end & (is_due | self._is_alarmed)
         if self._graph is None:
             is_slow = (elapsed >= self._paying_seconds) & (points >= _LEAST_FIRST_STRETCH)
             ends = is_slow | (points >= self._length)
         if history:
-            ends |= presents // history != self._start // history
+            ends |= presents // history != self._present // history
         end = _first(ends, len(batch))
         if (alarm := self._alarm_in(batch, presents, interval, end)) is not None:
             self._is_alarmed = True
@@ -115,16 +121,20 @@ class Cadence:
             return
         if self.points:
             self._adapt(is_eventful)
-        earned = self._work + self._cost * self._elapsed / self._paying_seconds
+        earned = self._work + (self._earned_by(self._present) if self.points else 0)
+        self._paid_until, self._points_so_far = self._present, self._points_so_far + self.points
         self._credit = min(max(self._credit + earned - is_paid * self._cost, 0), _BUDGET)
         cost = len(graph.mass) / _CHEAP_NODES * (1 if graph.linkage == "auto" else _CLASSICAL_COST)
         self._graph, self._cost = graph, min(max(cost, 1), _HIGHEST_COST)
-        self.points, self._work, self._start, self._is_alarmed = 0, 0.0, self._present, False
+        self.points, self._work, self._is_alarmed = 0, 0.0, False
         self._probe.restart(graph, is_eventful)
 
     @property
     def _elapsed(self) -> float:
-        return 0.0 if math.isnan(self._start) else abs(self._present - self._start)
+        return max(self._present - self._start, 0.0) if self.points else 0.0
+
+    def _earned_by(self, present: Any) -> Any:
+        return self._cost * np.maximum(present - self._paid_until, 0) / self._paying_seconds
 
     def _least_points(self, interval: float) -> float:
         return max(interval, 1) * _SLOWEST_RATE / self._shards

@@ -33,7 +33,6 @@ _LONGEST_UNCOMMITTED = 5.0  # seconds: in a backlog, a commit waits so long for 
 _PUBLISHER_PHASE = 0.25  # of a tick: just after the other shards have committed
 _MARGIN = 0.001  # so that a tick never falls just short of its moment
 _NAP = 0.02
-_WARM_UP_POINTS = 16_384  # which are cut into stretches even if they come live
 _IDLE_SECONDS = 2.0
 _LONGEST_CLUSTERING = 300.0
 _TAKE_OVER_SECONDS = 10.0  # beyond the session's timeout
@@ -69,7 +68,7 @@ class Shard:
         self._batcher = Batcher(shared, restored, io.agree, io.topics["rejected"].payload)
         self._input = ReadAhead(self._name, io.source, self._batcher, status.health)
         self._model = ShardModel(restored, io.source.start, status)
-        self._cadence = Cadence(settings, self._model.clock.present)
+        self._cadence = Cadence(settings, self._model.clock.present, self._model.points_seen)
         self._outbox = Outbox(parts, io.topics, io.max_messages)
         self._committer = Committer(self._name, io.source, io.store, status)
         self._publisher = (
@@ -85,7 +84,7 @@ class Shard:
         self._is_behind = self._input.is_behind(self._model.offsets)
         self._learned_at = head.silent_since or time.time()
         self._first_learned_at = -math.inf
-        self._committed_at = self._ticked_at = 0.0
+        self._committed_at = self._ticked_at = self._stretch_at = 0.0
         self._updated_at = -math.inf
         self._cadence.restart(self._newest_graph(), is_eventful=False)
 
@@ -162,11 +161,13 @@ class Shard:
         if gap_at is not None:
             batch = batch.part(0, gap_at or 1)
             presents = presents[:gap_at] if gap_at else batch.times[:1]
-        is_live = not self._is_behind and self._model.points_seen >= _WARM_UP_POINTS
-        end = self._cadence.end_in(batch, presents, settings, is_live)
+        if not self._cadence.points:
+            self._stretch_at = time.monotonic()
+        live_for = None if self._is_behind else time.monotonic() - self._stretch_at
+        end = self._cadence.end_in(batch, presents, settings, live_for)
         self._take(batch.part(0, end or len(batch)), after_gap=gap_at == 0)
         if end is None and self._outbox.held_load >= 1:
-            is_early = is_live or not self._cadence.has_lasted(settings.publish.interval)
+            is_early = not (self._is_behind and self._cadence.has_lasted(settings.publish.interval))
             end = None if is_early and self._label() else len(batch)
         return self._ask_for_turn(is_early=True) if end else None
 
