@@ -145,7 +145,8 @@ class Cadence:
         elif not self._is_alarmed:
             self._calm_updates = min(self._calm_updates + 1, 4)
             is_slow = self._elapsed >= self._paying_seconds
-            self._length = self.points * (_SLOW_GROWTH if is_slow else 2**self._calm_updates)
+            growth = _SLOW_GROWTH if is_slow else 2**self._calm_updates
+            self._length = max(self._length, growth * self.points)
         self._length = max(self._length, _LEAST_STRETCH)
 
     def _work_of(self, batch: Batch) -> np.ndarray:

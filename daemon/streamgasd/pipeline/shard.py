@@ -255,7 +255,10 @@ class Shard:
             return
         publish = self._shared.settings.publish
         labels = publish.assignments or publish.anomalies or len(heads) > 1
-        update = self._publish(publisher, needs_graph=labels, catch_up=False)
+        # The first horizon can come after a handful of points, which would make poor clusters.
+        is_too_soon = publisher.newest_graph is None and all(map(_can_go_on, heads))
+        is_too_soon = is_too_soon and any(head.behind for head in heads)
+        update = None if is_too_soon else self._publish(publisher, labels, catch_up=False)
         sequence = publisher.graph.graph.sequence if publisher.graph else 0
         step = self._coordinator.answer(heads, sequence, _is_eventful(update))
         self._resume(step)
@@ -379,3 +382,7 @@ class Shard:
 
 def _is_eventful(update: Update | None) -> bool:
     return update is not None and any(not event.get("initial") for event in update.events)
+
+
+def _can_go_on(head: Head) -> bool:
+    return head.turn is None or not (head.turn.is_early or head.turn.resumes_at)

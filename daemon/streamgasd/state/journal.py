@@ -61,7 +61,7 @@ class Journal:
         self._parts = {name: part for name, part in restored.items() if name.startswith("gas")}
         self._entries = 0
         self._room = 0  # so the first new points write the gas, under today's settings
-        self._unstored: list[tuple[Any, np.ndarray, list[Any], list[Any]]] = []
+        self._unstored: list[tuple[Any, np.ndarray, Sequence[Any], list[Any]]] = []
         self._trusted: list[tuple[int, float]] = []
 
     def append(
@@ -75,7 +75,7 @@ class Journal:
         self._room -= size_in_bytes(points) + len(points) * _EXTRA_BYTES
         if self._room >= 0:
             self._room -= len(repr(annotations)) if annotations else 0
-            self._unstored.append((points, times, list(ids), annotations or [None] * len(times)))
+            self._unstored.append((points, times, ids, annotations or [None] * len(times)))
 
     def trust(self, time: float) -> None:
         """Record a call of `Learner.trust`, which comes just before a batch."""
