@@ -11,7 +11,7 @@ from streamgas.tracking.labels.terms import overlap, terms_of, worth
 
 _WORDS, _CANDIDATES = 5, 24
 _RARE = 0.01  # a share of the texts below which a term is as good as absent
-_LEAST_SCORE = 0.12  # of the best term's
+_LEAST_SCORE = 0.08  # of the best term's
 _HELD = 2.0  # how much better than a word in the last label another must be, to replace it
 
 

@@ -24,11 +24,10 @@ _CHARACTER = regex.compile(r"\X")
 _IS_UNSPACED = regex.compile(f"[{''.join(script for script, _ in _UNSPACED.values())}]")
 _IS_GRAMMAR = regex.compile(r"\p{Hiragana}")  # at the start of a term: particles and endings
 _IS_DENSE = regex.compile(rf"[\p{{Han}}\p{{Hangul}}{_KATAKANA}]")  # a syllable to a character
-_MOST_TERMS, _LONGEST_WORD = 160, 30
+_MOST_TERMS, _LONGEST_WORD, _LONGEST_ENDING = 160, 30, 3
 _FULL_LENGTH = 4  # letters; in every language the shortest words say least (Zipf, 1935)
 
 # In other languages, such words lose only by being short and by being common to all clusters.
-# Question words are not among them: they often are what tells one request from another.
 _ENGLISH_GRAMMAR = """
 a about after again all also am an and any anything are aren't as at be because been before being
 but by can can't cannot could couldn't did didn't do does doesn't doing don't for from get got had
@@ -38,6 +37,8 @@ the their them then there these they this those to too us very want was wasn't w
 will with won't would you you're your
 """
 _STOP_WORDS = frozenset(_ENGLISH_GRAMMAR.split())
+# These say little, but may be all that tells one request from another.
+_WEAK_WORDS = frozenset(["how", "no", "not", "what", "when", "where", "which", "who", "why"])
 
 
 @lru_cache(maxsize=2**16)  # most kept texts outlast many updates
@@ -71,8 +72,8 @@ def word_count(text: str) -> float:
 @lru_cache(maxsize=2**16)
 def worth(term: str) -> float:
     """Return how much a term is likely to say, from about 0 to 1, by its form alone."""
-    if _IS_GRAMMAR.match(term):
-        return 0.2
+    if term in _WEAK_WORDS or _IS_GRAMMAR.match(term):
+        return 0.3
     if _IS_UNSPACED.match(term):
         return 1 + len(term) / 100  # so a whole word beats its parts, which are just as common
     letters = len(term) * (2 if _IS_DENSE.match(term) else 1)
@@ -82,7 +83,7 @@ def worth(term: str) -> float:
 def overlap(term: str, other: str) -> bool:
     """Tell whether two terms are forms or parts of one word.
 
-    >>> overlap("booking", "booked"), overlap("card", "care"), overlap("退款", "款慢")
+    >>> overlap("booking", "booked"), overlap("play", "playlist"), overlap("退款", "款慢")
     (True, False, True)
     """
     short, long = sorted((term, other), key=len)
@@ -92,7 +93,8 @@ def overlap(term: str, other: str) -> bool:
         )
         return short in long or any(joins)
     stem = max(len(short) - 2, _FULL_LENGTH)
-    return long == f"{short}s" or (len(short) >= stem and long.startswith(short[:stem]))
+    is_inflected = stem <= len(short) >= len(long) - _LONGEST_ENDING
+    return long == f"{short}s" or (is_inflected and long.startswith(short[:stem]))
 
 
 def _in_any_script(text: str) -> list[str]:
