@@ -1,5 +1,6 @@
 """Taking out of a string what says nothing about its kind: colours, stack frames, great length."""
 
+import json
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -23,6 +24,7 @@ def _details(newline: str, indent: str, letter: str) -> re.Pattern[str]:
         rf"{indent}++File {rest}(?:{newline}{indent}{{4}}{rest})*+",  # Python, with its source
         rf"{indent}++(?:at |\.\.\. \d|\d++: |\[Previous line|{place}){rest}",
         rf"{indent}*+#\d++ {rest}",  # PHP, gdb
+        rf"[\w./-]++:\d++:in {rest}",  # Ruby
         rf"(?:[\w./*()\[\]-]++|created by ){rest}{newline}{indent}++\S{{0,256}}?\.go:\d{rest}",
     ))  # fmt: skip
     block = rf"(?<=:)(?:{newline}(?:{indent}|[-*] ){rest})++"
@@ -31,6 +33,9 @@ def _details(newline: str, indent: str, letter: str) -> re.Pattern[str]:
 
 _DETAILS = _details(r"\r?\n", r"[ \t]", r"[^\r\n]")
 _ESCAPED_DETAILS = _details(r"(?:\\r)?\\n", r"(?: |\\t)", r'(?:[^\\"\n]|\\[^rn])')
+_HEADING = re.compile(r"[^\n]* [a-z]{2,}(?: [^\n]*)?(?<![{\[\r])\r?\n")  # it says something itself
+_INDENTED = re.compile(rf"(?:\r?\n[ \t][^\r\n]*+|\ {OMITTED})++")
+_ESCAPES = re.compile(r"(?:\\u(?!00[0-7])[0-9a-fA-F]{4})++")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -72,11 +77,14 @@ def clean(string: str) -> str:
     """  # fmt: skip
     string = shortened(string)
     if "\x1b" in string or "\\" in string or "#033" in string:
-        string = _COLOUR.sub("", string)
+        string = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), _COLOUR.sub("", string))
         if "\\n" in string:
             string = _ESCAPED_DETAILS.sub(f" {OMITTED}", string)
     if "\n" in string and "\n" in string.rstrip():
-        string = _without_repeats(_DETAILS.sub(f" {OMITTED}", string))
+        string = _DETAILS.sub(f" {OMITTED}", string)
+        if _HEADING.match(string[:COMPARED_LENGTH]):
+            string = _INDENTED.sub(f" {OMITTED}", string)
+        string = _without_repeats(string)
     return string
 
 

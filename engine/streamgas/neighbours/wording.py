@@ -11,7 +11,7 @@ from streamgas.neighbours.masking import MASK
 from streamgas.neighbours.patterns import Pattern, is_parameter
 
 PARAMETER = "<*>"
-_OPENERS, _CLOSERS = "\"'([{<", "\"')]}>,;:."
+_OPENERS, _CLOSERS = "\"'`([{<", "\"')]}>,;:."
 _PIECE = re.compile(r" ?(?:<\*>|\w+|.)", re.DOTALL)
 _PARAMETERS = re.compile(r"<\*>(?:\W*<\*>)+")
 

@@ -27,7 +27,7 @@ _INTRODUCERS = frozenset({
 _OUTCOMES = frozenset(("status:", "state:", "result:", "outcome:", "code:", "reason:"))
 _WORDING_KEYS = frozenset(("msg", "message", "event"))
 
-_KEYED = re.compile(r"""(\W*([^\W\d][\w.-]*)["']?[=:])(?!$|//)""")
+_KEYED = re.compile(r"""(\W*([^\W\d][\w.(-]*)["']?[=:])(?!$|//)""")
 _NAME = re.compile(r"""[^\w#]*+[\w#-]++(?:[./@\\][\w#-]++)++[^\w:(]*+|(['"]).*\1\W*""")
 _LETTER = re.compile(r"[^\W\d]")
 _SYMBOL = re.compile(r"\W*(?:[A-Z][A-Z_]{2,}|(?:\w+\.)*[A-Z][a-z]*[A-Z]\w*|(?:\w+\.)+[A-Z]\w+)\W*")

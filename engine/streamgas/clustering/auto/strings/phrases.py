@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from streamgas.clustering.auto.strings.lexicon import read_word
@@ -11,7 +11,6 @@ from streamgas.neighbours.masking import MASK
 from streamgas.neighbours.patterns import (
     ANY,
     LIST,
-    LONGEST_PHRASE,
     PHRASE,
     Pattern,
     is_bare_value,
@@ -19,6 +18,7 @@ from streamgas.neighbours.patterns import (
 )
 
 _SEVERAL = 4  # distinct values
+_QUOTES = '"', "'"
 _PROBES = 16  # lines that stand for a group
 
 
@@ -102,16 +102,20 @@ class _Loosened:
 
     def __init__(self, group: Group, lines: Sequence[Line]) -> None:
         self._lines, self._parts = lines, list(_parts(group.tokens))
-        firsts = [part[0] for part in self._parts]
-        loose = [token[:-1] + PHRASE if _is_open(token) else token for token in firsts]
-        self._pattern, seen = Pattern(loose), defaultdict[int, set[str]](set)
+        own, seen = Pattern(group.tokens), defaultdict[int, set[str]](set)
+        bounds = [0, *accumulate(map(len, self._parts))]
+        places = [place for place, part in enumerate(self._parts) if _is_open(part[0])]
         for index in group.members[: 16 * _PROBES]:
-            for place, filler, _ in self._fillers(index) or ():
-                seen[place].update(filler)
+            words = lines[index].form.split(" ")
+            starts = own.align(words) or []
+            for place in places if starts else ():
+                span = slice(starts[bounds[place]], starts[bounds[place + 1]])
+                seen[place].update(_filler(self._parts[place][0], words[span]))
         self.seen = {place: words for place, words in seen.items() if len(words) > 1}  # by place
-        self._pattern = Pattern(
-            [(loose if p in self.seen else firsts)[p] for p in range(len(loose))]
-        )
+        self._pattern = Pattern([
+            part[0][:-1] + PHRASE if place in self.seen else part[0]
+            for place, part in enumerate(self._parts)
+        ])  # fmt: skip
         self._widened: set[int] = set()
 
     def tokens(self) -> list[str]:
@@ -145,16 +149,10 @@ class _Loosened:
         words, (first, last) = self._lines[index].form.split(" "), self._lines[index].message
         if (starts := self._pattern.align(words)) is None:
             return None
+        spans = zip(self._pattern.tokens, starts, starts[1:], strict=False)
         return [
-            (
-                place,
-                (
-                    words[starts[place]][len(token) - 1 :],
-                    *words[starts[place] + 1 : starts[place + 1]],
-                ),
-                starts[place] <= first < last <= starts[place + 1],
-            )
-            for place, token in enumerate(self._pattern.tokens)
+            (place, _filler(token, words[start:stop]), start <= first < last <= stop)
+            for place, (token, start, stop) in enumerate(spans)
             if token.endswith(PHRASE)
         ]
 
@@ -171,22 +169,34 @@ class _Loosened:
         if all(read_word(word).is_capitalised for word in ends | seen):
             return not any(word.lower().endswith("ed") for word in words - seen if len(word) > 5)
         constants = set.intersection(*map(set, fillers)) - seen
-        if len(seen) < _SEVERAL or any(read_word(word).is_event for word in constants):
+        is_deed = any(read_word(word).is_event and not word.endswith("ing") for word in constants)
+        if len(seen) < _SEVERAL or is_deed:
             return False
         if len(fillers) > 1:  # words that stay while others change are wording
-            return not constants and max(map(len, fillers)) <= LONGEST_PHRASE
-        return (len(constants) < 2 or len(words) == 2) and self._is_framed(place)
+            return not constants
+        part = self._parts[place]
+        is_long = place in self._widened or len(part) > 1 or part[0].endswith(PHRASE)
+        return (is_long or len(constants) < 2 or len(words) == 2) and self._is_framed(place)
 
     def _is_framed(self, place: int) -> bool:
-        """Tell whether the parameter comes before wording, or after a word such as `for`."""
-        before, after = ["", *self._pattern.tokens][place], [*self._pattern.tokens, ""][place + 1]
-        is_keyed = read_word(self._pattern.tokens[place]).is_solid
-        is_led = read_word(before).introduces and before.isalpha()
-        return not is_keyed and (is_led or read_word(after).is_solid)
+        """Tell whether what stands around the parameter shows where a name begins or ends."""
+        tokens = self._pattern.tokens
+        if tokens[place][:-1].endswith(_QUOTES):
+            return True
+        lead, after = ["", "", "", *tokens][place : place + 3], [*tokens, ""][place + 1]
+        is_led = read_word(lead[-1]).introduces and (
+            lead[-1].isalpha() or all(word.rstrip(":").isalpha() for word in lead)
+        )
+        return not read_word(tokens[place]).is_solid and (is_led or read_word(after).is_solid)
 
 
 def _is_open(token: str) -> bool:
-    return token.endswith((ANY, PHRASE)) and '":' not in token
+    return token.endswith((ANY, PHRASE))
+
+
+def _filler(token: str, words: list[str]) -> tuple[str, ...]:
+    """Return the words that stand for a parameter, without its key and its quotes."""
+    return tuple(" ".join(words)[len(token) - 1 :].strip("\"'}],").split(" "))
 
 
 def _parts(tokens: list[str]) -> Iterator[list[str]]:

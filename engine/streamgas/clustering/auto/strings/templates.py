@@ -17,7 +17,7 @@ from streamgas.clustering.auto.strings.phrases import Group, join_by_outline, wi
 from streamgas.clustering.auto.strings.unspaced import join_unspaced
 from streamgas.neighbours.lines import Line
 from streamgas.neighbours.masking import MASK
-from streamgas.neighbours.patterns import ANY
+from streamgas.neighbours.patterns import ANY, is_bare_value
 
 _SEVERAL, _MANY = 4, 8  # distinct values
 _RARE = 3.0  # lines
@@ -29,7 +29,7 @@ def find_groups(lines: Sequence[Line], mass: np.ndarray) -> list[Group]:
     words = [line.form.split(" ") for line in lines]
     tables, found = defaultdict(list), []
     for index in np.argsort(-mass, kind="stable").tolist():
-        if len(words[index]) == 1 and not read_word(words[index][0]).key:
+        if len(words[index]) == 1 and not read_word(words[index][0]).key.endswith(("=", '":')):
             found.append(Group([index], words[index]))
         else:
             tables[lines[index].kept, len(words[index]), lines[index].message].append(index)
@@ -54,7 +54,8 @@ def _tokens(lines: list[list[str]]) -> list[str]:
             tokens.append(start[: 1 + max(map(start.rfind, "=:\"'([{<"))] + ANY)
         else:
             key = read_word(word).key
-            tokens.append(key + ANY if key and key != word else word)
+            is_pair = key and key != word and (MASK not in word or is_bare_value(word[len(key) :]))
+            tokens.append(key + ANY if is_pair else word)
     return tokens
 
 

@@ -19,7 +19,7 @@ from streamgas.clustering.auto.strings.phrases import Group
 from streamgas.neighbours.lines import Line
 from streamgas.neighbours.patterns import PHRASE, Pattern
 
-_SEVERAL, _MANY = 4, 8  # ways to begin and to end
+_FEW, _SEVERAL, _MANY = 3, 4, 8  # ways to begin and to end
 _ALIGNED = 96  # lines with each one
 _SIMILARITY, _LEAST_SIMILARITY = Indel.normalized_similarity, 0.4
 _LONGEST_PART = 2  # signs
@@ -116,14 +116,13 @@ def _parameters(tokens: list[str], fillers: _Fillers, message: tuple[int, int]) 
             and 2 * ways >= max(variety[start, stop], 2 * _SEVERAL)
         )
         start, stop = max(wholes, key=lambda s: (s[1] - s[0], variety[s]), default=(start, stop))
-        if variety[start, stop] < _SEVERAL or any(a <= stop and start <= b for a, b in chosen):
+        if variety[start, stop] < _FEW or any(a <= stop and start <= b for a, b in chosen):
             continue
         size, left = stop - start, shared - sum(signs[start:stop])
-        if any(read_word(token).is_solid for token in tokens[stop:last]):
-            is_value = 3 * left >= 2 * size and variety[start, stop] * left >= _MANY * size
-        else:  # lines of different statements often end differently
-            is_value = left >= size and variety[start, stop] * left >= 2 * _MANY * size
-        if is_value:
+        # Lines of different statements often end differently, so the end needs more evidence.
+        is_inside = any(read_word(token).is_solid for token in tokens[stop:last])
+        doubt = 1 + (not is_inside) / 2 + (variety[start, stop] < _SEVERAL) / 2
+        if 3 * left >= 2 * doubt * size and variety[start, stop] * left >= _MANY * doubt * size:
             chosen.append((start, stop))
             shared = left
     return sorted(chosen)
