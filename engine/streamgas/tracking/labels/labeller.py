@@ -41,7 +41,7 @@ class Labeller:
     ) -> dict[int, Wording]:
         """Give `clusters` their `label`, `samples` and `top`, and return their wordings by id.
 
-        They are in the order of `profiles`. One that has a label already keeps it.
+        They are in the order of `profiles`.
         """
         if not clusters:
             return {}
@@ -59,8 +59,7 @@ class Labeller:
             if example is None and not (its_words or its_values):
                 example = next(iter(cluster["examples"]), None)
             wording = wordings[cluster["id"]] = Wording(its_words, its_values, example)
-            if "label" not in cluster:
-                cluster["label"] = shortened(self._label(cluster, wording), _LONGEST_LABEL)
+            cluster["label"] = shortened(self._label(cluster, wording), _LONGEST_LABEL)
         return wordings
 
     def _add_samples_and_top(
