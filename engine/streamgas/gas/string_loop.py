@@ -42,6 +42,9 @@ from streamgas.neighbours.words import (
 
 NOBODY = NO_NODE, 1.0
 SOLE_WORTH = 0.5  # of a repeat of a line that has no variants
+# With more misfits, as among misspelt names, a new word is nothing to hold on to. A full gas then
+# goes by utility alone, and not by its nodes' roles.
+IRREGULAR, _MISFIT_RATE = 0.1, 1 / 2048
 _NOVELTY = 2.0  # a line this many mean distances from every node may have one of its own
 _MEAN_RATE = 1 / 512
 _WILD = 8  # mean distances; a line counts for no more, or one would blind the gas to the next
@@ -70,6 +73,7 @@ class Run(NamedTuple):
     misses: np.ndarray  # a column of each line's distance from its node
     creators: np.ndarray  # by slot: the line that has just taken it, or -1
     insertion_due: np.ndarray
+    misfits: np.ndarray  # one entry: the share of the latest lines whose words showed something new
     scratch: Scratch
 
 
@@ -108,39 +112,43 @@ def learn_lines(
         if same == NO_NODE:
             placing = _place(graph, reservoir, nodes, records, run, used)
         nearest, alike, siblings, role, fits, used = placing
-        is_stranger = nearest.node == NO_NODE
+        is_stranger, is_full = nearest.node == NO_NODE, graph.counters[COUNT] >= rules.capacity
+        by_role = not is_full or run.misfits[0] <= IRREGULAR or alike != NO_NODE
         if row == searched:
             nearest = by_letters
             role = KIND if line.facts[WORDS] > 1 or nearest.distance > _STRANGE else VARIANT
-        elif is_stranger and (line.facts[WORDS] == 1 or not _has_room(graph, rules, records, KIND)):
+        elif is_stranger and not (
+            line.facts[WORDS] > 1 and by_role and _has_room(graph, rules, records, KIND)
+        ):
             return row
         winner, distance, second, next_distance = nearest
         run.misses[row, 0] = distance
+        is_misfit = is_stranger or (role >= WITNESS and alike == NO_NODE)
+        run.misfits[0] += _MISFIT_RATE * (is_misfit - run.misfits[0])
 
         begin_point(graph, run.growth[row])
         is_novel = _is_novel(graph, rules, distance)
         if winner == NO_NODE:
             creates = True
-        elif role >= WITNESS and not is_stranger:
-            creates = _has_room(graph, rules, records, role) or _outweighs(
-                graph, rules, records, role
-            )
-        elif role == COMBINATION:
-            creates = siblings < _COMBINATIONS and _has_room(graph, rules, records, role)
-        elif not is_stranger and (alike != NO_NODE or siblings >= _VARIANTS):
+        elif by_role and not is_stranger and role != VARIANT:
+            creates = _is_admitted(graph, rules, records, role, siblings)
+        elif not is_stranger and (alike != NO_NODE or (by_role and siblings >= _VARIANTS)):
             creates = False
         else:
-            creates = is_novel or (
-                run.insertion_due[0] and distance > 0 and _has_high_error(graph, winner)
+            is_due = run.insertion_due[0] and distance > 0 and _has_high_error(graph, winner)
+            creates = (is_novel or is_due) and (
+                is_stranger or not by_role or _has_room(graph, rules, records, COMBINATION)
             )
-            creates = creates and (is_stranger or _has_room(graph, rules, records, COMBINATION))
             if creates and not is_novel:
                 graph.error[winner] *= 0.5
                 run.insertion_due[0] = False
         if fits or alike != NO_NODE:
             graph.measured[winner if fits else alike] += 1  # its kind of line has recurred
         if creates:
-            slot = _create(graph, rules, reservoir, nodes, records, line, placing, nearest, role)
+            if is_full:
+                gone = _cheapest(graph, rules, records)[0] if by_role else least_useful(graph)
+                _remove(graph, reservoir, nodes, records, gone, _heir(graph, gone))
+            slot = _create(graph, rules, nodes, records, line, placing, nearest, role, by_role)
             run.creators[slot], used = row, max(used, slot + 1)
         else:
             slot = winner
@@ -220,22 +228,16 @@ def _merge_codes(
 def _create(
     graph: Topology,
     rules: Rules,
-    reservoir: Reservoir,
     nodes: Words,
     records: Records,
     line: Hashes,
     placing: _Placing,
     nearest: Match,
     role: int,
+    is_kept: bool,
 ) -> int:
-    """Give the line a node, in place of the cheapest if the gas is full. Return its slot."""
+    """Give the line a node in the lowest free slot, and return that."""
     graph.counters[VACANT] = placing.used if placing.used == graph.counters[COUNT] else 0
-    if graph.counters[COUNT] >= rules.capacity:
-        gone, heir, latest = _cheapest(graph, rules, records)[0], NO_NODE, np.inf
-        for edge in range(graph.degree[gone]):  # the neighbour that last shared one of its lines
-            if edge_age(graph, gone, edge) < latest:
-                heir, latest = neighbour(graph, gone, edge), edge_age(graph, gone, edge)
-        _remove(graph, reservoir, nodes, records, gone, heir)
     slot = create_node(graph, rules, nearest.node, nearest.distance)
     # Nodes of one form agree on which codes are many, and a variant knows what its model does.
     model = nearest.node if placing.fits else placing.alike
@@ -243,11 +245,21 @@ def _create(
         known = 0 if model == NO_NODE else nodes.many[model, column]
         nodes.many[slot, column] = known if placing.fits else known & MANY_CODES
     store(line, nodes, slot)
-    worth = _worth_among(0 if role >= WITNESS else placing.siblings)
+    worth = _worth_among(0 if role >= WITNESS and is_kept else placing.siblings)
     records.roles[slot], records.lines[slot], records.worth[slot] = role, 1, worth
-    if nearest.node == NO_NODE or (role >= WITNESS and placing.siblings):
+    if nearest.node == NO_NODE or (role >= WITNESS and placing.siblings and is_kept):
         graph.utility[slot] = SOLE_WORTH * graph.levels[WEIGHT]
     return slot
+
+
+@inlined
+def _heir(graph: Topology, node: int) -> int:
+    """Return the neighbour that last shared one of the node's lines, or NO_NODE."""
+    heir, latest = NO_NODE, np.inf
+    for edge in range(graph.degree[node]):
+        if edge_age(graph, node, edge) < latest:
+            heir, latest = neighbour(graph, node, edge), edge_age(graph, node, edge)
+    return heir
 
 
 @helper
@@ -298,7 +310,12 @@ def _cost(role: int, utility: float) -> float:
 
 
 @inlined
-def _outweighs(graph: Topology, rules: Rules, records: Records, role: int) -> bool:
+def _is_admitted(graph: Topology, rules: Rules, records: Records, role: int, siblings: int) -> bool:
+    """Tell whether a line with a new value, or a new combination of values, is to have a node."""
+    if role == COMBINATION:
+        return siblings < _COMBINATIONS and _has_room(graph, rules, records, role)
+    if _has_room(graph, rules, records, role):
+        return True
     return _cost(role, SOLE_WORTH * graph.levels[WEIGHT]) > _cheapest(graph, rules, records)[1]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from streamgas._native.compiling import direct
 from streamgas.gas.base import Gas
 from streamgas.gas.snapshot import Snapshot
-from streamgas.gas.string_loop import NOBODY, SOLE_WORTH, Match, Run, learn_lines
+from streamgas.gas.string_loop import IRREGULAR, NOBODY, SOLE_WORTH, Match, Run, learn_lines
 from streamgas.gas.topology import COUNT
 from streamgas.gas.variants import Records, Scratch
 from streamgas.neighbours.cleaning import clipped, shortened
@@ -21,6 +21,7 @@ from streamgas.neighbours.edit_distance import two_nearest
 from streamgas.neighbours.index import NO_NODE
 from streamgas.neighbours.lines import MAX_WORDS, Hashes
 from streamgas.neighbours.notes import (
+    KIND,
     SURPRISE,
     WITNESS,
     Note,
@@ -50,7 +51,7 @@ class StringGas(Gas):
         self._records = Records(
             np.zeros(slots, np.int8), np.zeros(slots, np.int64), np.zeros(slots)
         )
-        self._insertion_due = np.zeros(1, np.bool_)
+        self._insertion_due, self._misfits = np.zeros(1, np.bool_), np.zeros(1)
         self._place([], np.zeros((slots, MAX_WORDS), np.uint8))
 
     @property
@@ -61,7 +62,17 @@ class StringGas(Gas):
         source, slots = self.space.reader.source(points), self.rules.capacity
         misses, creators = np.empty((len(points), 1), np.float32), np.full(slots, -1)
         line, scratch = Hashes.for_any_of(source), self._scratch
-        run = Run(source, line, times, growth, misses, creators, self._insertion_due, scratch)
+        run = Run(
+            source,
+            line,
+            times,
+            growth,
+            misses,
+            creators,
+            self._insertion_due,
+            self._misfits,
+            scratch,
+        )
         state = self.graph, self.rules, self.reservoir, self._words, self._records
         row, searched, nearest = 0, -1, Match(*NOBODY, *NOBODY)
         while row < len(points):
@@ -92,7 +103,12 @@ class StringGas(Gas):
         slots = self._live()
         rows, columns = np.nonzero(self._words.many[slots])
         many = np.column_stack([slots[rows], columns, self._words.many[slots[rows], columns]])
-        own = {**self._records._asdict(), "insertion_due": self._insertion_due, "many": many}
+        own = {
+            **self._records._asdict(),
+            "insertion_due": self._insertion_due,
+            "many": many,
+            "misfits": self._misfits,
+        }
         return {**header, "strings": list(self.positions(slots))}, {**arrays, **own}
 
     def restore(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -101,6 +117,7 @@ class StringGas(Gas):
         if "roles" in arrays:
             fill(records.roles, arrays["roles"])
             fill(records.lines, arrays["lines"])
+            fill(self._misfits, arrays["misfits"])
             many[arrays["many"][:, 0], arrays["many"][:, 1]] = arrays["many"][:, 2]
         else:  # before format version 3
             records.roles[self._live()] = (
@@ -130,13 +147,13 @@ class StringGas(Gas):
     def _indispensable(self) -> int:
         """Count the nodes that alone show a kind of line or a value.
 
-        One whose line came only once counts too, unless that is true of most of the stream.
+        In an irregular stream, those are only the kinds of line that have recurred.
         """
         roles = self._records.roles
-        mass, has_recurred = self.graph.mass[: len(roles)], self.graph.measured[: len(roles)] > 0
-        is_regular = mass[has_recurred].sum() > mass.sum() / 4
-        count = int(np.count_nonzero((roles >= WITNESS) & (has_recurred | is_regular)))
-        return 2 * count if count == len(roles) else count  # there is no telling how many more
+        if self._misfits[0] <= IRREGULAR:
+            return int(np.count_nonzero(roles >= WITNESS))
+        count = int(np.count_nonzero((roles == KIND) & (self.graph.measured[: len(roles)] > 0)))
+        return 2 * count if 2 * count > len(roles) else count  # there is no telling how many more
 
     def _resize(self, capacity: int) -> None:
         if extra := capacity - self.rules.capacity:

@@ -87,6 +87,11 @@ def is_label(value: str) -> bool:
     return bool(_LABEL.fullmatch(value))
 
 
+def is_unspaced_phrase(form: str) -> bool:
+    """Tell whether a canonical string is nothing but signs, as a name or an address may be."""
+    return all(read_word(word).is_sign for word in form.split(" "))
+
+
 def is_deed(signs: str) -> bool:
     """Tell whether text without spaces begins with a word that says what happened."""
     return signs.startswith(_DEEDS)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgas.clustering.auto.strings.families import family_tree
-from streamgas.clustering.auto.strings.lexicon import read_word
+from streamgas.clustering.auto.strings.lexicon import is_unspaced_phrase, read_word
 from streamgas.clustering.auto.strings.noisy_copies import copies_tree, miscopied_share
 from streamgas.clustering.auto.strings.slots import Node, template_of
 from streamgas.clustering.auto.strings.templates import find_groups
@@ -170,8 +170,8 @@ def _origins(lines: list[Line], mass: np.ndarray) -> np.ndarray:
         order, np.searchsorted(-mass[order], -_SLIP_RATIO * mass[order], "right"), strict=True
     ):
         form, words = lines[row].form, lines[row].form.split(" ")
-        if not count or any(read_word(word).is_sign for word in words):
-            continue  # there, one sign makes another word
+        if not count or (any(read_word(w).is_sign for w in words) and not is_unspaced_phrase(form)):
+            continue  # in a log line, one sign makes another word
         edits = len(form) // 4 if len(words) == 1 else min(2 + (len(form) >= 60), len(form) // 4)
         for other in order[within_edits(form, forms[:count], edits)]:
             if lines[other].kept == lines[row].kept:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamgas.clustering.auto.strings.lexicon import is_unspaced_phrase
 from streamgas.clustering.classical.agglomerative import agglomerate
 from streamgas.neighbours.edit_distance import edit_distances, paired_distances, within_edits
 from streamgas.neighbours.masking import MASK
@@ -27,7 +28,7 @@ def miscopied_share(forms: Sequence[str], mass: np.ndarray) -> float:
     verdicts = [
         _has_relative(probe, forms)
         if max(map(len, forms[probe].split(" "))) >= _ONE_WORD * len(forms[probe])
-        else _has_typo(forms[probe], counts)
+        else _has_typo(forms[probe], counts) or _is_miswritten(probe, forms, mass)
         for probe in _probes(mass).tolist()
     ]
     return float(np.mean(verdicts))
@@ -68,6 +69,14 @@ def _has_relative(index: int, forms: Sequence[str]) -> bool:
     own, strange = edit_distances([forms[index], forms[index][::-1]], forms)
     own[index] = strange[index] = np.inf
     return bool(own.min() < _RELATED * strange.min())
+
+
+def _is_miswritten(index: int, forms: Sequence[str], mass: np.ndarray) -> bool:
+    """Tell whether a phrase without spaces is a sign or so from a far commoner one."""
+    if not is_unspaced_phrase(forms[index]):
+        return False
+    near = within_edits(forms[index], forms, len(forms[index]) // 4)
+    return bool(mass[near].max() >= _TYPO_RATIO * mass[index])
 
 
 def _has_typo(form: str, counts: dict[str, float]) -> bool:
