@@ -1,4 +1,4 @@
-"""Score every linkage, for the table in docs/methods.md.
+"""Score every linkage, for the tables in docs/methods.md and docs/logs.md.
 
     python -m benchmarks.method_scores FOLDER
 
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from drain3.drain import Drain
 
-from benchmarks.generated_text import LOG_STYLES, genes, log_lines, noisy_copies
+from benchmarks.generated_text import AWKWARD_STYLES, LOG_STYLES, genes, log_lines, noisy_copies
 from benchmarks.labelled import agreement, class_count, load_suite
 from streamgas import ModelSettings, StreamClusterer
 from streamgas.settings import LINKAGES
@@ -55,7 +55,7 @@ def _labelled_strings(folder: Path) -> Iterator[tuple[str, list[str], list[int]]
         with path.open(encoding="utf-8", newline="") as file:
             rows = list(csv.DictReader(file))
         yield path.stem, [row["text"] for row in rows], [int(row["label"]) for row in rows]
-    for style in LOG_STYLES:
+    for style in LOG_STYLES | AWKWARD_STYLES:
         yield f"generated {style}", *log_lines(style, 2000)
     yield "generated reads", *noisy_copies(genes(12, 100), 3000, 0.05)
 

@@ -28,10 +28,11 @@ def line() -> str:
 
 model = StreamClusterer(metric="edit").partial_fit([line() for _ in range(5000)])
 for cluster in model.recluster().clusters:
-    print(f"{cluster['share']:4.0%}  {cluster['representative']}")
+    print(f"{cluster['share']:4.0%}  {cluster['template']}")
 
 model.partial_fit(
     [f"disk sda{number} is failing: {number * 7} bad sectors" for number in range(40)]
 )
-print(model.recluster().events)
+for event in model.recluster().events:
+    print(event["type"], [cluster["template"] for cluster in event["clusters"]])
 save_plot(model.graph_, sys.argv[1])

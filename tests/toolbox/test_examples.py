@@ -10,7 +10,7 @@ PRINTS = {
     "communities": "5 communities",
     "dna_reads": "12 genes",
     "image_segmentation": "6 segments",
-    "log_lines": "[{'type': 'born', 'from': [], 'to': [5]}]",
+    "log_lines": "born ['disk <*> is failing: <*> bad sectors']",
     "shapes_in_noise": "5 clusters",
 }
 

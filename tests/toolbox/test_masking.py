@@ -32,6 +32,8 @@ canonical = Reader().forms
         ("got\nrow 1 ok\nrow 2 ok\nend", "got row # ok end"),
         ("info: Host\n      Now listening", "info: Host Now listening"),
         ('{"a": 1, "path": "/x/y"}', '{"a":# "path":"#"}'),
+        ("Config loaded\n  mode fast\n  port 80", "Config loaded #"),
+        ('{"msg": "\\u6210\\u529f"}', '{"msg":" 成 功 "}'),
         ("id=7;ok=yes&n=2", "id=# ok=yes n=#"),
     ],
 )

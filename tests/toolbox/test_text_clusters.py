@@ -38,8 +38,14 @@ def test_related_genes_stay_apart_when_the_reads_are_good_enough():
     assert adjusted_rand_score(truth, labels_of(reads)) > 0.99
 
 
-def test_misspelt_phrases_join_their_original():
-    phrases = ["Maria Garcia", "Copenhagen", "how vexingly quick daft zebras jump", "Wei Zhang"]
+@pytest.mark.parametrize(
+    "phrases",
+    [
+        ["Maria Garcia", "Copenhagen", "how vexingly quick daft zebras jump", "Wei Zhang"],
+        ["北京市朝阳区建国路", "上海浦东发展银行", "中华人民共和国教育部", "深圳市南山区科技园"],
+    ],
+)
+def test_misspelt_phrases_join_their_original(phrases):
     copies, truth = noisy_copies(phrases, 800, 0.02)
     assert adjusted_rand_score(truth, labels_of(copies)) > 0.98
 

@@ -44,6 +44,16 @@ def test_batching_and_restarts_leave_the_same_gas(stream):
     assert learner.to_bytes() == learned(strings).to_bytes()
 
 
+@pytest.mark.parametrize("style", ["wordy", "phrases"])
+def test_restarts_leave_the_same_gas_while_it_merges_nodes_and_grows(style):
+    settings, (lines, _) = ModelSettings(metric="edit"), log_lines(style, 10_000)
+    learner = Learner(settings)
+    for start in range(0, len(lines), 777):
+        learner.learn(lines[start : start + 777])
+        learner = Learner.from_bytes(learner.to_bytes(), settings)
+    assert learner.to_bytes() == learned(lines, settings).to_bytes()
+
+
 @pytest.mark.parametrize("stream", STREAMS)
 @pytest.mark.parametrize("by_cluster", [False, True])
 def test_shards_join_into_one_clustering(stream, by_cluster):

@@ -27,7 +27,7 @@ from streamgas.gas.topology import (
 )
 from streamgas.gas.variants import NO_COLUMN, Records, Scratch, appraise
 from streamgas.neighbours.index import NO_NODE
-from streamgas.neighbours.lines import WORDS, Hashes, Source, columns_of, read
+from streamgas.neighbours.lines import MAX_WORDS, WORDS, Hashes, Source, columns_of, read
 from streamgas.neighbours.notes import COMBINATION, KIND, VARIANT, WITNESS
 from streamgas.neighbours.words import (
     MANY_CODES,
@@ -244,6 +244,8 @@ def _create(
     for column in range(columns_of(line)):
         known = 0 if model == NO_NODE else nodes.many[model, column]
         nodes.many[slot, column] = known if placing.fits else known & MANY_CODES
+    for column in range(columns_of(line), MAX_WORDS):
+        nodes.many[slot, column] = 0
     store(line, nodes, slot)
     worth = _worth_among(0 if role >= WITNESS and is_kept else placing.siblings)
     records.roles[slot], records.lines[slot], records.worth[slot] = role, 1, worth
