@@ -72,11 +72,11 @@ def _has_relative(index: int, forms: Sequence[str]) -> bool:
 
 
 def _is_miswritten(index: int, forms: Sequence[str], mass: np.ndarray) -> bool:
-    """Tell whether a phrase without spaces is a sign or so from a far commoner one."""
+    """Tell whether a phrase without spaces is a sign or so from a far commoner or rarer one."""
     if not is_unspaced_phrase(forms[index]):
         return False
     near = within_edits(forms[index], forms, len(forms[index]) // 4)
-    return bool(mass[near].max() >= _TYPO_RATIO * mass[index])
+    return bool(mass[near].max() >= _TYPO_RATIO * mass[near].min())
 
 
 def _has_typo(form: str, counts: dict[str, float]) -> bool:
