@@ -84,13 +84,13 @@ def relink(
         weights = present.weights[in_region[snapshot.sample.node]]
         region = Region.of(snapshot.keeping(nodes), weights, space)
         prior, owners = _prior(present, changes, nodes, is_trimmed), nodes[region.owners]
-        found = partition(region, prior, space.power, (cluster == NOISE).all())
+        found = partition(region, prior, (cluster == NOISE).all())
         last = np.where(before.overlaps, before.cluster, NOISE)[owners]
         topics = find_topics(region, found.cluster[region.owners], last, fine[owners])
         cluster[nodes] = _with_settled(topics.cluster, cluster[nodes], len(changes.is_changed))
         is_open = (cluster[nodes] >= len(changes.is_changed)) & topics.overlaps
         parts[nodes[is_open]], overlaps[nodes[is_open]] = topics.fine[is_open], True
-        reach[nodes] = found.reach + region.grain
+        reach[nodes] = region.reach(topics.cluster, space.power)
         joins = np.column_stack([nodes[found.joins[:, :2].astype(np.int64)], found.joins[:, 2]])
     cluster = renumbered(cluster)
     joins = joins[~is_settled[joins[:, :2].astype(np.int64)].all(axis=1) | (joins[:, 2] > MERGED)]

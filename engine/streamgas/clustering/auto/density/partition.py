@@ -40,6 +40,7 @@ class Region(NamedTuple):
     points: np.ndarray  # encoded, in every column
     to_node: np.ndarray  # each point's distance from its node
     rows: np.ndarray  # each point's row in the snapshot's sample
+    ages: np.ndarray  # each point's
     owners: np.ndarray  # the nodes that are nearest to some point, as the graph numbers them
     host: np.ndarray  # for every node, the number of itself or else of the nearest owner
     kept_weights: np.ndarray  # by owner: of the points that it keeps, wherever they lie
@@ -75,6 +76,7 @@ class Region(NamedTuple):
             points,
             to_node,
             rows,
+            snapshot.sample.age[rows],
             owners,
             host,
             np.bincount(host, by_keeper),
@@ -82,6 +84,12 @@ class Region(NamedTuple):
             traffic,
             grain,
         )
+
+    def reach(self, cluster: np.ndarray, power: float) -> np.ndarray:
+        """Return each node's reach, given its cluster. `power` is the metric's."""
+        label = cluster[self.owners][self.graph.node]
+        reach = measure_reach(self.graph, self.points, self.to_node, label, power)
+        return reach[self.host] + self.grain
 
 
 class Merged(NamedTuple):
@@ -112,12 +120,11 @@ class Partition(NamedTuple):
     """The result, by node of the snapshot."""
 
     cluster: np.ndarray  # numbered from 0, or NONE
-    reach: np.ndarray
     joins: np.ndarray  # rows of two nodes and a height under 1, which span each cluster
 
 
-def partition(region: Region, prior: Prior, power: float, needs_cluster: bool) -> Partition:
-    """Cluster a region. `prior` goes by the nodes of its snapshot, and `power` is the metric's.
+def partition(region: Region, prior: Prior, needs_cluster: bool) -> Partition:
+    """Cluster a region. `prior` goes by the nodes of its snapshot.
 
     With `needs_cluster`, the heaviest group counts as a cluster if no other does.
     """
@@ -138,7 +145,6 @@ def partition(region: Region, prior: Prior, power: float, needs_cluster: bool) -
     if needs_cluster and not is_cluster.any():
         is_cluster[np.bincount(merged.group[graph.node], graph.weights).argmax()] = True
     cluster = np.where(is_cluster, np.cumsum(is_cluster) - 1, NONE)[merged.group]
-    reach = measure_reach(graph, region.points, region.to_node, cluster[graph.node], power)
 
     # Asked for more clusters than it found, the dendrogram undoes the large merges first.
     odds = np.clip(merged.merges[:, 2], -SURE, 0)
@@ -150,7 +156,7 @@ def partition(region: Region, prior: Prior, power: float, needs_cluster: bool) -
     joins = np.column_stack(
         [np.vstack([region.owners[pairs], hosts]), np.append(heights, np.zeros(len(hosts)))]
     )
-    return Partition(cluster[region.host], reach[region.host], joins)
+    return Partition(cluster[region.host], joins)
 
 
 def main_parts(before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -29,6 +29,11 @@ class Links(NamedTuple):
         starts = self.matrix.indptr
         return np.repeat(np.arange(len(starts) - 1), np.diff(starts)), self.matrix.indices
 
+    def among(self, is_kept: np.ndarray) -> "Links":
+        """Return the graph of the marked vertices alone."""
+        matrix = self.matrix[is_kept][:, is_kept]
+        return Links(matrix, matrix.sum(axis=1) + 1e-9)
+
     def within(self, labels: np.ndarray) -> "Links":
         """Return the graph without the links between different labels."""
         first, second = self.ends()
@@ -69,6 +74,15 @@ class Links(NamedTuple):
         if labels.max() + 1 == len(labels):
             return labels
         return self.moved(self.between(labels).communities(resolution)[labels], resolution)
+
+    def dissolved(self, labels: np.ndarray, is_weak: np.ndarray) -> np.ndarray:
+        """Move each vertex that is marked as weak to the best linked community of the others."""
+        (first, second), labels, is_weak = self.ends(), labels.copy(), is_weak.copy()
+        while len(rows := np.flatnonzero(is_weak[first] & ~is_weak[second])):
+            ties = csr_array((self.matrix.data[rows], (first[rows], labels[second[rows]]))).tocoo()
+            order = np.argsort(ties.data, kind="stable")
+            labels[ties.row[order]], is_weak[ties.row] = ties.col[order], False
+        return labels
 
     def resolution_of(self, labels: np.ndarray) -> float:
         """Return the resolution at which modularity is these labels' likelihood (Newman, 2016)."""

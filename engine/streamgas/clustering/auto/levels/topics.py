@@ -1,28 +1,36 @@
-"""Topics: wide clusters that overlap, as those of embeddings do, found as communities.
+"""Topics: wide clusters that overlap, as those of embeddings do.
 
-No valley of density parts such clusters, so they are told apart by where their points' neighbours
-lie. A cluster that hardly has neighbours in others is plain, and is left as it is.
+No valley of density parts such clusters. The fine ones are communities among the points' nearest
+neighbours, and the main ones are merged from those. A cluster that hardly has neighbours in others
+is plain, and is left as it is.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamgas.clustering.auto.density.knn_graph import KnnGraph
-from streamgas.clustering.auto.density.partition import Region
+from streamgas.clustering.auto.density.knn_graph import SPACING, KnnGraph
+from streamgas.clustering.auto.density.partition import LEAST_NEW, LEAST_POINTS, Region, main_parts
 from streamgas.clustering.auto.levels.communities import Links
+from streamgas.clustering.auto.levels.topic_merging import Evidence, merge_topics
 from streamgas.clustering.graph import NOISE, renumbered
+from streamgas.neighbours.finder import Finder
 
 _LEAST_WIDTH = 48  # columns
 _GAP, _GAP_RANK = 1.5, 4  # a neighbour this much farther than the one of that rank is not linked
 _RANK_OFFSET = 4  # a link weighs one over the neighbour's rank plus this
 _PLAIN_LEAK = 0.01  # of a cluster's links
-_MOST_CUT = 0.3  # of a topic's links; a split that cuts more would part a shapeless cloud too
-_ROUNDS = 3
-_MAIN, _FINE = 0.8, 2.5  # times the estimated resolution
-# So that doubt makes no events, topics part at a resolution this much lower, and merge at one this
-# much higher. A node changes its topic for a gain of this share of its links.
+_LOOSEST = 0.95  # of the topics' nodes: noise that is no looser may join them
+_OLDEST = 3  # times the mean: the most that one point's age counts for
+_ROUNDS = 3  # of estimating the resolution, at the first time
+_FINE = 2.5  # times the estimated resolution
+_LEAST_STAYING = 10  # points in a fine topic that has links to others
+# So that doubt makes no events, fine topics part at a resolution this much lower, and merge at one
+# this much higher. A node moves for a gain of this share of its links.
 _HYSTERESIS, _INERTIA = 1.6, 0.1
+# Of a main topic's links, so many must stay inside it, and so many points' worth more. Otherwise it
+# is only a gathering of leftovers. A new one needs more by the margin, and an old one less.
+_COHESION, _COHESION_POINTS, _COHESION_MARGIN = 0.3, 5, 0.1
 
 
 class Topics(NamedTuple):
@@ -37,70 +45,95 @@ def find_topics(
     region: Region, cluster: np.ndarray, before: np.ndarray, fine_before: np.ndarray
 ) -> Topics:
     """Regroup the clusters that overlap, given by owner. `before` is the last topic, or NOISE."""
-    found = Topics(np.zeros(len(cluster), np.bool_), cluster, np.full(len(cluster), NOISE))
+    graph, cluster, fine = region.graph, cluster.copy(), np.full(len(cluster), NOISE)
     if region.points.shape[1] >= _LEAST_WIDTH:
-        found = _regrouped(_links(region.graph, cluster), cluster, before, fine_before)
-    return Topics(*(column[region.host] for column in found))
+        links = _links(graph)
+        overlaps = _are_overlapping(graph, links, cluster, before != NOISE)
+        if overlaps.any():
+            evidence = Evidence(*(column[overlaps] for column in _evidence(region, before)))
+            topic, part = _regrouped(links.among(overlaps), evidence, fine_before[overlaps])
+            counts = np.bincount(topic, evidence.size)[topic] >= LEAST_POINTS
+            cluster[overlaps] = np.where(counts, len(cluster) + topic, NOISE)
+            fine[overlaps] = np.where(counts, part, NOISE)
+    return Topics(*(each[region.host] for each in (fine != NOISE, renumbered(cluster), fine)))
+
+
+def _links(graph: KnnGraph) -> Links:
+    """Sum the links between the points by their nodes."""
+    limit = _GAP * graph.distances[:, min(_GAP_RANK, graph.distances.shape[1] - 1), None]
+    points, ranks = np.nonzero(graph.distances <= limit)
+    others, count = graph.node[graph.neighbours[points, ranks]], len(graph.starts) - 1
+    return Links.of(graph.node[points], others, 1 / (ranks + _RANK_OFFSET), count)
+
+
+def _are_overlapping(
+    graph: KnnGraph, links: Links, cluster: np.ndarray, was_topic: np.ndarray
+) -> np.ndarray:
+    """Mark the nodes of the clusters that have links to others, or that were topics before."""
+    label, is_noise = cluster + 1, cluster == NOISE
+    linked, inside = (np.bincount(label, links.inside(each)) for each in (is_noise, label))
+    is_topic = linked - inside > _PLAIN_LEAK * linked
+    is_topic |= 2 * np.bincount(label, was_topic) > np.bincount(label)
+    overlaps = is_topic[label] & ~is_noise
+    if not overlaps.any():
+        return overlaps
+    # Among topics, what passes for noise may be a whole topic that is looser than most.
+    spacing = np.bincount(graph.node, graph.traits[:, SPACING]) / np.diff(graph.starts)
+    return overlaps | is_noise & (spacing <= np.quantile(spacing[overlaps], _LOOSEST))
+
+
+def _evidence(region: Region, before: np.ndarray) -> Evidence:
+    starts, ages = region.graph.starts, (region.ages + 1) * region.graph.weights
+    ages = np.minimum(ages, _OLDEST * ages.mean())
+    sums = (np.add.reduceat(each, starts[:-1]) for each in (region.points, ages))
+    return Evidence(np.diff(starts), *sums, before)
 
 
 def _regrouped(
-    links: Links, cluster: np.ndarray, before: np.ndarray, fine_before: np.ndarray
-) -> Topics:
-    leaks = np.bincount(cluster + 1, links.degree - links.inside(cluster))
-    overlaps = (leaks > _PLAIN_LEAK * np.bincount(cluster + 1, links.degree))[cluster + 1]
-    overlaps |= (np.bincount(cluster + 1, before != NOISE) > np.bincount(cluster + 1) / 2)[
-        cluster + 1
-    ]
-    overlaps &= cluster != NOISE
-    fine = np.full(len(cluster), NOISE)
-    if not overlaps.any():
-        return Topics(overlaps, cluster, fine)
-    links = links.within(overlaps)
-    is_known = overlaps & (before != NOISE)
-    topic = _seeded(is_known, before, cluster)
-    if 2 * is_known.sum() > overlaps.sum():
-        resolution, slack, inertia = _MAIN * links.resolution_of(topic), _HYSTERESIS, _INERTIA
-        topic = _revised(links, topic, resolution, slack, inertia, _MOST_CUT)
+    links: Links, evidence: Evidence, fine_before: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's main and fine topic."""
+    size, before = evidence.size, evidence.before
+    if 2 * np.count_nonzero(before != NOISE) > len(before):
+        topic = _or_alone(before)
+        resolution = links.resolution_of(topic)
+        part = _or_alone(np.where(before != NOISE, fine_before, NOISE))
+        part = _revised(links, part, size, _FINE * resolution)
     else:
-        slack, inertia = 1.0, 0.0
+        resolution = 1.0
         for _ in range(_ROUNDS):
-            resolution = _MAIN * links.resolution_of(topic)
-            topic = _revised(links, topic, resolution, slack, inertia, _MOST_CUT)
-    part = _seeded(is_known, fine_before, topic)
-    part = renumbered(part * len(topic) + topic)
-    part = _revised(links.within(topic), part, _FINE / _MAIN * resolution, slack, inertia, 1.0)
-    fine[overlaps] = part[overlaps]
-    return Topics(overlaps, renumbered(np.where(overlaps, len(topic) + topic, cluster)), fine)
+            topic = links.communities(resolution)
+            resolution = links.resolution_of(topic)
+        part = links.communities(_FINE * resolution)
+    part = renumbered(links.dissolved(part, np.bincount(part, size)[part] < _LEAST_STAYING))
+    # Points are labelled by the nearest centre, so the nodes had better agree.
+    nodes = (evidence.sums / size[:, None]).astype(np.float32)
+    part = renumbered(Finder(evidence.means(part)).nearest(nodes)[0])
+
+    middle = np.average(evidence.means(topic), 0, np.sqrt(np.bincount(topic, size)))
+    topic = merge_topics(links, part, evidence, middle.astype(np.float32), resolution)
+    topic_of, is_weak = np.zeros(part.max() + 1, np.int64), _are_weak(links, topic, evidence)
+    topic_of[part] = topic
+    part = links.dissolved(part, is_weak[topic])
+    return topic_of[part], part
 
 
-def _links(graph: KnnGraph, cluster: np.ndarray) -> Links:
-    """Sum the links between the clustered points by their nodes."""
-    limit = _GAP * graph.distances[:, min(_GAP_RANK, graph.distances.shape[1] - 1), None]
-    is_member = cluster[graph.node] != NOISE
-    is_link = (graph.distances <= limit) & is_member[:, None] & is_member[graph.neighbours]
-    points, ranks = np.nonzero(is_link)
-    others = graph.node[graph.neighbours[points, ranks]]
-    return Links.of(graph.node[points], others, 1 / (ranks + _RANK_OFFSET), len(cluster))
+def _or_alone(labels: np.ndarray) -> np.ndarray:
+    """Number the labels from 0, with one of its own for each node that has none."""
+    return renumbered(np.where(labels == NOISE, labels.max() + 1 + np.arange(len(labels)), labels))
 
 
-def _seeded(is_known: np.ndarray, before: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """Return the known labels. Any other node has the commonest in its group of `otherwise`."""
-    size = before.max() + 2
-    pairs, votes = np.unique((otherwise * size + before)[is_known], return_counts=True)
-    groups, labels = np.divmod(pairs[np.argsort(votes, kind="stable")], size)
-    default = size + np.arange(otherwise.max() + 2)
-    default[groups] = labels
-    return renumbered(np.where(is_known, before, default[otherwise]))
+def _revised(links: Links, part: np.ndarray, size: np.ndarray, resolution: float) -> np.ndarray:
+    """Tidy the last communities, and split or merge those for which that is plainly better."""
+    inner = links.within(links.moved(part, resolution, _INERTIA))
+    part = inner.communities(resolution / _HYSTERESIS)
+    part = renumbered(inner.dissolved(part, np.bincount(part, size)[part] < LEAST_NEW))
+    part = links.between(part).communities(resolution * _HYSTERESIS)[part]
+    return links.moved(part, resolution, _INERTIA)
 
 
-def _revised(
-    links: Links, labels: np.ndarray, resolution: float, slack: float, inertia: float, cut: float
-) -> np.ndarray:
-    """Split, merge and then tidy communities. No split severs more than `cut` of one's links."""
-    labels = links.moved(labels, resolution, inertia)
-    parts = links.within(labels).communities(resolution / slack)
-    kept, had = (np.bincount(labels, links.inside(each)) for each in (parts, labels))
-    is_split = (kept >= (1 - cut) * had)[labels] & (links.inside(labels) > 0)
-    labels = renumbered(np.where(is_split, len(labels) + parts, labels))
-    labels = links.between(labels).communities(resolution * slack)[labels]
-    return links.moved(labels, resolution, inertia)
+def _are_weak(links: Links, topic: np.ndarray, evidence: Evidence) -> np.ndarray:
+    inside = np.bincount(topic, links.inside(topic)) / np.bincount(topic, links.degree)
+    is_old = np.isin(np.arange(len(inside)), main_parts(evidence.before, topic)[1])
+    least = _COHESION + _COHESION_POINTS / np.bincount(topic, evidence.size)
+    return inside < least + _COHESION_MARGIN * np.where(is_old, -1, is_old.any())
