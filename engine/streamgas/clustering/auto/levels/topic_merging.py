@@ -12,7 +12,7 @@ from streamgas.clustering.graph import renumbered
 # expects, and have this cosine as seen from the middle of all topics.
 _EVEN_SHARE, _EVEN_COSINE = 0.067, 0.55
 _ODDS_PER_COSINE = 5.0
-_TOWARD_TOGETHER, _TOWARD_APART = 1.5, 1.0  # log odds for the last clustering
+_TOWARD_TOGETHER, _TOWARD_APART = 1.0, 1.0  # log odds for the last clustering
 # A topic that began late has younger points than the one that it first fell into.
 _AGE_SPREAD = 0.6  # the coefficient of variation of the ages of a steady topic's points
 _CHANCE_ERRORS, _MOST_BY_AGE = 2.0, 2.5  # each further standard error is worth one in log odds
