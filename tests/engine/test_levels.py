@@ -66,7 +66,9 @@ def test_the_ids_of_every_level_last_also_when_another_is_published():
 
 @pytest.mark.parametrize("width", [2, 6, 100])
 def test_a_few_plain_blobs_are_the_same_at_every_level(width):
-    points, labels = blobs(np.random.default_rng(0), 15 * np.eye(width + 3, width)[[0, 1, -1]], 9000)
+    points, labels = blobs(
+        np.random.default_rng(0), 15 * np.eye(width + 3, width)[[0, 1, -1]], 9000
+    )
     model = StreamClusterer().partial_fit(points)
     assert [len(clusters) for clusters in model.recluster().levels.values()] == [3, 3, 3]
     assert adjusted_rand_score(labels, model.predict(points, level="fine")) > 0.99

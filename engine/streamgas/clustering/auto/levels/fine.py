@@ -18,7 +18,7 @@ def part_clusters(graph: KnnGraph, cluster: np.ndarray, before: np.ndarray) -> n
         own = owners[starts[label] : starts[label + 1]]
         points = rows[row_starts[label] : row_starts[label + 1]]
         node, last = np.searchsorted(own, graph.node[points]), renumbered(before[own] + 1)
-        parts[own] = gaussian_parts(graph.points[points], node, last)
+        parts[own] = gaussian_parts(graph.points[points], graph.weights[points], node, last)
     return parts
 
 
