@@ -103,3 +103,9 @@ def test_the_warm_up_lasts_while_rare_clusters_are_still_being_found():
     assert np.mean(births) > 0.95
     late = model.partial_fit(blobs(rng, [(-99, -99, -99)], 99)[0]).recluster().events
     assert [event.get("initial") for event in late if event["type"] == "born"] == [None]
+
+
+def test_examples_are_recent():
+    points, _ = blobs(np.random.default_rng(0), CENTRES, 12_000)
+    update = StreamClusterer().partial_fit(points, ids=range(12_000)).recluster()
+    assert min(id_ for cluster in update.clusters for id_ in cluster["examples"]) > 11_000

@@ -30,7 +30,9 @@ from streamgas.neighbours.index import NO_NODE
 
 _MAX_WEIGHT = 1024.0  # float32 sums keep their digits below it
 _CLOSE_CALL = 1.3  # a point is traffic on an edge if its far end is at most this much farther
-_EXAMPLE_LIFE = 64  # points per node of the gas; a fresher example costs a lookup in Python
+# A fresher example costs a lookup in Python. One lasts this many points for each node of the gas, or
+# one part in so many of a young stream.
+_EXAMPLE_LIFE, _EXAMPLE_AGE = 32, 16
 
 
 @inlined
@@ -64,7 +66,7 @@ def record_win(
     graph.mass[winner] += weight
     graph.error[winner] += distance * distance * graph.levels[ERROR_WEIGHT]
     graph.wins[winner] += 1
-    if graph.example_at[winner] < max(0, seen - _EXAMPLE_LIFE * rules.seeds):
+    if graph.example_at[winner] < seen - min(seen // _EXAMPLE_AGE, _EXAMPLE_LIFE * rules.seeds):
         graph.example_at[winner] = seen
     if second == NO_NODE:
         return
