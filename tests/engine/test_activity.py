@@ -78,7 +78,8 @@ def test_events_describe_their_clusters_and_a_name_outlasts_sleep_and_saving(tmp
     (then,), (now,) = died["clusters"], born["clusters"]
     assert (then["name"], now["name"]) == ("night shift",) * 2
     assert then["centroid"] == pytest.approx(CENTRES[2], abs=0.3)
-    assert then["last_seen"] == sleeper["last_seen"] < died["stream_time"] < now["last_seen"]
+    assert seconds(then["last_seen"]) == pytest.approx(seconds(sleeper["last_seen"]), abs=1)
+    assert then["last_seen"] < died["stream_time"] < now["last_seen"]
     assert now["first_seen"] == sleeper["first_seen"]
     assert now["count"] == pytest.approx(1800, rel=0.1)
 

@@ -79,7 +79,10 @@ def arrange(
     firsts = leaves[np.unique(fine[leaves], return_index=True)[1]]
     whole = np.column_stack([leaves, firsts[fine[leaves]], np.full(len(leaves), FINE)])
     joins = np.vstack([joins[agrees & is_leaf[ends].all(axis=0)], whole])
-    for parent, low, high in ((main, FINE, MERGED), (coarse, 1, COARSE), (0 * main, COARSE, 3)):
+    stages = (main, FINE, MERGED), (coarse, 1, COARSE), (0 * main, COARSE, 3)
+    for child, (parent, low, high) in zip(levels, stages, strict=True):
+        if child[leaves].max() == parent[leaves].max():
+            continue
         linked = joins[joins[:, 2] <= high, :2].astype(np.int64)
         group = renumbered(components(linked, len(main))[leaves])
         far = _by_ward(leaves, group, parent[leaves], nodes, mass)
