@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from benchmarks.labelled import agreement, class_count, load_set, load_suite
 from benchmarks.report import print_cells, print_heading
 from streamgas import StreamClusterer
+from streamgas.settings import LEVELS
 
 SUITES = ("shapes", "small", "drift", "tables", "embeddings")
 STEADY_SETS = (
@@ -67,6 +68,13 @@ def _ours(suite: str, points: np.ndarray, references: np.ndarray) -> float:
     return _streamed(suite, points, references, model.partial_fit, label)
 
 
+def _best_level(suite: str, points: np.ndarray, references: np.ndarray) -> float:
+    if suite == "drift":
+        return np.nan
+    model = _model_for(suite).partial_fit(points)
+    return max(agreement(references, model.predict(points, level=level)) for level in LEVELS)
+
+
 def _kmeans(suite: str, points: np.ndarray, references: np.ndarray) -> float:
     model = MiniBatchKMeans(class_count(references[0]), random_state=0)
     return _streamed(suite, points, references, model.partial_fit, model.predict)
@@ -98,14 +106,14 @@ def _peer_inputs(suite: str, points: np.ndarray) -> list[np.ndarray]:
 
 def print_scores(folder: Path, with_peers: bool) -> None:
     peers = {"HDBSCAN, refitted": _hdbscan, "k-means, told k": _kmeans} if with_peers else {}
-    print_heading("Suite", "Sets", "streamgas", *peers)
+    print_heading("Suite", "Sets", "streamgas", "Its best level", *peers)
     sampled = []
     for suite in SUITES:
         scores = []
         for name, points, references in load_suite(folder / suite):
             inputs = _peer_inputs(suite, points)
             theirs = [max(peer(suite, x, references) for x in inputs) for peer in peers.values()]
-            scores.append([_ours(suite, points, references), *theirs])
+            scores.append([*(way(suite, points, references) for way in (_ours, _best_level)), *theirs])
             if peers and suite != "drift" and len(points) > _hdbscan_limit(points):
                 sampled.append(f"{name} ({_hdbscan_limit(points):,} of {len(points):,})")
         print_cells(suite, str(len(scores)), *(f"{mean:.3f}" for mean in np.mean(scores, axis=0)))
