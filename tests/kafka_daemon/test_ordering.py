@@ -105,8 +105,9 @@ def test_a_partition_that_does_not_deliver_is_waited_for_and_then_passed_over(mo
     now[0] = LONGEST_WAIT + 1
     topic.fetch()
     assert (len(topic.out), topic.merge.paused()) == (3000, set())
+    assert topic.merge.stalled() == {1}
     topic.fetch((1, 10))
-    assert topic.offsets == {0: 3000, 1: 10}
+    assert (topic.offsets, topic.merge.stalled()) == ({0: 3000, 1: 10}, set())
 
 
 def settings_with(**sections):

@@ -82,12 +82,15 @@ def test_a_backlog_of_moving_clusters_over_six_partitions_keeps_their_ids(deploy
     assert replica.metric("streamgas_late_points_total") == 0
 
 
-def test_hours_in_two_partitions_of_large_messages_give_the_clusters_of_both(deploy, client):
-    daemon = deploy(2, input={"features": ["at"]}, model={"half_life": "15m"})
+def test_hours_of_large_messages_in_keyed_partitions_give_the_clusters_of_all(deploy, client):
+    # The third partition is hours ahead, and among so many its share of the buffer is soon full.
+    daemon = deploy(40, input={"features": ["at"]}, model={"half_life": "15m"})
     centres = np.array([(x, y) for y in (0, 40) for x in (0, 40, 80)])
     points, truth = blobs(24_000, centres=centres)
     rows = [{"at": point, "padding": "x" * 800} for point in points.tolist()]
-    daemon.send(rows, truth // 3, times=time.time() - DAY + np.linspace(0, 12 * HOUR, len(rows)))
+    times = time.time() - DAY + np.linspace(0, 12 * HOUR, len(rows))
+    is_ahead = (times > times[-1] - 4 * HOUR) & (np.arange(len(rows)) % 4 > 0)
+    daemon.send(rows, np.where(is_ahead, 2, truth // 3), times=times)
     replica = daemon.start()
     assert len(daemon.update(points_seen=len(rows))["clusters"]) == 6
     assert replica.metric("streamgas_late_points_total") == 0
@@ -158,7 +161,7 @@ def test_in_silence_clusters_die_once_and_return_with_the_traffic(deploy, shards
     assert len(daemon.records("clusters")) == count
 
     daemon.send(blobs(300, seed=1)[0], partitions=(0, 1))
-    assert ids(daemon.update(points_seen=600)) == ids(before), story(daemon)
+    assert ids(daemon.update(points_seen=600)) == ids(before)
 
 
 def test_a_steady_stream_is_hardly_novel_and_a_new_template_is(deploy, tmp_path):

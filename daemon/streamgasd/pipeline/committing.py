@@ -25,7 +25,10 @@ class Committer:
     def submit(
         self, checkpoint: Checkpoint, outputs: Iterable[Output] | None, done: Callable[[], object]
     ) -> None:
-        """Wait for the last commit and begin this one. `done` is called once it has succeeded."""
+        """Wait for the last commit and begin this one. `done` is called once it has succeeded.
+
+        With None for `outputs`, a checkpoint that has not changed is not stored again.
+        """
         self.wait()
         self._running = self._thread.submit(self._commit, checkpoint, outputs, done)
 
@@ -46,7 +49,7 @@ class Committer:
     def _commit(
         self, checkpoint: Checkpoint, outputs: Iterable[Output] | None, done: Callable[[], object]
     ) -> None:
-        if outputs or checkpoint != self._stored:
+        if outputs is not None or checkpoint != self._stored:
             started = time.perf_counter()
             try:
                 self._source.verify()

@@ -18,6 +18,7 @@ from streamgasd.pipeline.batch import Batch, Poll
 
 LONGEST_WAIT = 5.0  # seconds, for a partition whose unread messages do not arrive
 _LOOK_AHEAD = 2048  # points that stay behind, to show whether the timestamps before them were wild
+_BUSY_BYTES = 256 << 10  # in a poll: at that rate the buffers are soon full, and the wait begins
 _BUFFER_BYTES = 96 << 20  # over all partitions
 
 
@@ -112,6 +113,8 @@ class TimestampMerge:
 
     def add(self, poll: Poll) -> None:
         """Take in the next poll."""
+        if poll.size >= _BUSY_BYTES:
+            self.restart_waits()
         for number, position in poll.positions.items():
             if number not in self._partitions:
                 self._partitions[number] = _Partition(0)
@@ -123,10 +126,14 @@ class TimestampMerge:
                 self._blocked_since.pop(number, None)
 
     def restart_waits(self) -> None:
-        """Note that nothing was fetched for a while, which is no fault of a partition's."""
+        """Note that fetching was paused, or busy with other partitions, which is not a stall."""
         for number in self._blocked_since:
             if not self._has_stalled(number):
                 self._blocked_since[number] = self._clock()
+
+    def stalled(self) -> set[int]:
+        """Return the partitions that are no longer waited for, though they have unread messages."""
+        return set(filter(self._has_stalled, self._blocked_since))
 
     def paused(self) -> set[int]:
         """Return the partitions not to fetch from, since they are too far ahead."""

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +18,6 @@ log = logging.getLogger(__name__)
 
 _MOSTLY = 0.5
 _POINTS_TO_JUDGE = 1000
-
-
-class Outlook(NamedTuple):
-    """What a batch would do to the stream's time."""
-
-    presents: np.ndarray  # after each message
-    gap_at: int | None  # the first message that comes after a true gap
 
 
 class ShardModel:
@@ -47,23 +39,11 @@ class ShardModel:
         """The number of points learned."""
         return self._learner.points_seen
 
-    def outlook(self, batch: Batch, believable: float) -> Outlook:
-        """Follow a batch's times, and learn nothing.
-
-        A leap is a true gap if it ends by the time `believable`, and the messages after it stay.
-        """
+    def presents(self, times: np.ndarray) -> np.ndarray:
+        """Return the stream's time before these times, and as it would be after each."""
         clock = self._learner.clock()
-        is_first = math.isnan(clock.present) and batch.point_count
-        before = batch.times[0] if is_first else clock.present
-        stamps = np.append(before, clock.follow(batch.times))
-        presents = stamps[batch.stops]
-        if batch.due[-1] <= stamps[0] + clock.leap:
-            return Outlook(presents, None)
-        times, limits = batch.by_message("times"), stamps[batch.stops - batch.counts] + clock.leap
-        is_gap = (
-            (np.minimum(times, batch.due) > limits) & (times <= believable) & (batch.counts > 0)
-        )
-        return Outlook(presents, int(is_gap.argmax()) if is_gap.any() else None)
+        before = times[0] if math.isnan(clock.present) and len(times) else clock.present
+        return np.append(before, clock.follow(times))
 
     def learn(self, batch: Batch, schema: Schema | None, after_gap: bool = False) -> None:
         """Learn a batch's points, and move the offsets past its messages."""

@@ -36,9 +36,9 @@ class ReadAhead:
         self._queue: deque[Batch] = deque()
         self._changed = threading.Condition()
         self._heard_at = time.monotonic()
-        self._ends: Offsets = {}
+        self._stalled: set[int] = set()
         self._refresh_ends()
-        self._overdue, self._next_overdue, self._overdue_at = self._ends, self._ends, self._ends_at
+        self._overdue, self._next_overdue, self._looked_at = self._ends, self._ends, self._ends_at
 
     def __enter__(self) -> Self:
         self._worker = Worker(f"{self._name}, consuming", self._consume)
@@ -83,7 +83,8 @@ class ReadAhead:
         Those that do not arrive, or cannot be decoded yet, count only for a while.
         """
         is_coming = self._queue or time.monotonic() - self._heard_at < 2 * LONGEST_WAIT
-        return bool(is_coming) and any(offsets.get(p, 0) < end for p, end in self._overdue.items())
+        overdue = (p for p, end in self._overdue.items() if offsets.get(p, 0) < end)
+        return bool(is_coming) and any(each not in self._stalled for each in overdue)
 
     def empty_at(self, offsets: Offsets) -> float:
         """Return the wall clock's time at which nothing lay past `offsets`, or minus infinity."""
@@ -96,8 +97,10 @@ class ReadAhead:
         try:
             while not stop.is_set():
                 self._health.heartbeat(activity)
-                since = time.monotonic() - self._ends_at
-                if since >= _ENDS_SECONDS or (since >= _ROUND_SECONDS and self._merge.needs_ends()):
+                now = time.monotonic()
+                if now - self._looked_at >= _ENDS_SECONDS:
+                    self._look_around()
+                elif now - self._ends_at >= _ROUND_SECONDS and self._merge.needs_ends():
                     self._refresh_ends()
                     self._release()
                 with self._changed:
@@ -135,11 +138,15 @@ class ReadAhead:
                 self._changed.notify_all()
 
     def _refresh_ends(self) -> None:
-        started, is_first = time.time(), not self._ends
+        started = time.time()
         self._ends = self._source.ends()
         self._checked_at, self._ends_at = started, time.monotonic()
         self._merge.set_ends(self._ends)
-        if not is_first and self._ends_at - self._overdue_at >= _ENDS_SECONDS:
-            self._source.verify()
-            self._overdue, self._next_overdue = self._next_overdue, self._ends
-            self._overdue_at = self._ends_at
+
+    def _look_around(self) -> None:
+        """Once a second, note what has come and what does not, and find any new partitions."""
+        self._source.verify()
+        self._refresh_ends()
+        self._overdue, self._next_overdue = self._next_overdue, self._ends
+        self._looked_at, self._stalled = self._ends_at, self._merge.stalled()
+        self._release()

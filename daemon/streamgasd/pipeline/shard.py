@@ -17,6 +17,7 @@ from streamgasd.pipeline.batch import Batch
 from streamgasd.pipeline.batching import Batcher, SchemaAgreement
 from streamgasd.pipeline.cadence import Cadence
 from streamgasd.pipeline.committing import Committer
+from streamgasd.pipeline.gaps import Gaps
 from streamgasd.pipeline.model import ShardModel
 from streamgasd.pipeline.outbox import Outbox
 from streamgasd.pipeline.peers import Peers, ShardView
@@ -25,19 +26,16 @@ from streamgasd.pipeline.reading import ReadAhead
 from streamgasd.pipeline.shared_state import SharedState
 from streamgasd.pipeline.source import Source
 from streamgasd.pipeline.steps import Coordinator, Step
+from streamgasd.pipeline.ticks import LONGEST_TICK, next_tick, tick_length
 from streamgasd.state.checkpoint import Checkpoint, Head, Store, Turn
 from streamgasd.state.restoring import Restored
 
-_LONGEST_TICK = 1.0  # commits, and so assignments, do not wait for a long publishing interval
 _LONGEST_UNCOMMITTED = 5.0  # seconds: in a backlog, a commit waits so long for its stretch to end
-_PUBLISHER_PHASE = 0.25  # of a tick: just after the other shards have committed
-_MARGIN = 0.001  # so that a tick never falls just short of its moment
+_LONGEST_DRAIN = 5.0  # for learning what has been read; the next owner reads the rest again
 _NAP = 0.02
 _IDLE_SECONDS = 2.0
 _LONGEST_CLUSTERING = 300.0
 _TAKE_OVER_SECONDS = 10.0  # beyond the session's timeout
-_CLOCK_SKEW = 60.0  # seconds by which a producer's clock may be ahead of ours
-_POINTS_BEFORE_A_GAP = 8  # fewer make no cluster, and so need no update
 
 
 class ShardIO(NamedTuple):
@@ -79,14 +77,17 @@ class Shard:
         self._progressed: Callable[[], object] = lambda: None
         self._turn: Turn | None = None
         self._step: Step | None = None  # the answer to its last turn
-        self._passed_gap: float | None = None
+        self._gaps = Gaps(self._model, head.silent_since or time.time())
         self._is_running = False
         self._is_behind = self._input.is_behind(self._model.offsets)
-        self._learned_at = head.silent_since or time.time()
         self._first_learned_at = -math.inf
         self._committed_at = self._ticked_at = self._stretch_at = 0.0
         self._updated_at = -math.inf
         self._cadence.restart(self._newest_graph(), is_eventful=False)
+
+    @property
+    def _interval(self) -> float:
+        return self._shared.settings.publish.interval
 
     def begin(self) -> None:
         """Record where reading starts, before any point is read."""
@@ -114,7 +115,8 @@ class Shard:
         wait = min(max(self._next_tick() - time.monotonic(), 0), _NAP)
         batch = self._input.first(0 if self._turn else wait)
         if self._turn:
-            self._await_answer()
+            if not self._publisher:
+                self._await_answer(self._turn)
         elif self._must_join_in(was_behind, batch):
             self._ask_for_turn()
         elif batch is not None:
@@ -128,7 +130,10 @@ class Shard:
 
     def _drain(self) -> None:
         self._input.finish()
-        while not self._turn and (batch := self._input.first(0)) is not None:
+        deadline = time.monotonic() + _LONGEST_DRAIN
+        while not self._turn and time.monotonic() < deadline:
+            if (batch := self._input.first(0)) is None:
+                break
             self._learn(batch)
             if self._publisher:
                 self._answer_turns(self._publisher)
@@ -155,8 +160,9 @@ class Shard:
         if not count:
             return self._ask_for_turn()
         batch = self._outbox.fitting(batch.part(0, count), settings.publish)
-        presents, gap_at = self._model.outlook(batch, self._believable())
-        if gap_at == 0 and self._stops_before_gap(float(batch.due[0])):
+        presents, gap_at = self._gaps.outlook(batch, self._is_behind)
+        fades = gap_at == 0 and self._is_behind and settings.model.half_life_seconds
+        if fades and self._gaps.needs_update(batch, self._cadence.points, self._newest_graph()):
             return self._ask_for_turn()
         if gap_at is not None:
             batch = batch.part(0, gap_at or 1)
@@ -167,14 +173,14 @@ class Shard:
         end = self._cadence.end_in(batch, presents, settings, live_for)
         self._take(batch.part(0, end or len(batch)), after_gap=gap_at == 0)
         if end is None and self._outbox.held_load >= 1:
-            is_early = not (self._is_behind and self._cadence.has_lasted(settings.publish.interval))
+            is_early = not (self._is_behind and self._cadence.has_lasted(self._interval))
             end = None if is_early and self._label() else len(batch)
         return self._ask_for_turn(is_early=True) if end else None
 
     def _take(self, batch: Batch, after_gap: bool = False) -> None:
         publish, batcher = self._shared.settings.publish, self._batcher
         if batch.point_count:
-            self._learned_at = time.time()
+            self._gaps.learned_at = time.time()
             if not self._model.points_seen:
                 self._first_learned_at = time.monotonic()
         self._model.learn(batch, batcher.schema, after_gap)
@@ -185,24 +191,6 @@ class Shard:
                 self._shared.status.found_anomalies(int((run.novelty > assignments.NOVEL).sum()))
         self._outbox.add("rejected", batch.rejections())
         self._input.remove(len(batch))
-
-    def _believable(self) -> float:
-        """Return the latest time to which the stream may plainly have gone on in silence."""
-        clock, now = self._model.clock, time.time()
-        after_silence = clock.present + (now - self._learned_at) + clock.leap
-        return max(now + _CLOCK_SKEW, after_silence) if self._is_behind else after_silence
-
-    def _stops_before_gap(self, resumes_at: float) -> bool:
-        """A live run would have clustered the points before a gap, and then let them fade."""
-        if not (self._is_behind and self._shared.settings.model.half_life_seconds):
-            return False
-        if self._cadence.points >= _POINTS_BEFORE_A_GAP:
-            return True
-        graph = self._newest_graph()
-        if self._passed_gap == resumes_at or graph is None or not len(graph.leaves):
-            return False
-        self._passed_gap = None if self._cadence.points else resumes_at
-        return True
 
     # Turns
 
@@ -225,9 +213,8 @@ class Shard:
             present = self._model.clock.present
             first, last = (queued[0].due[0], queued[-1].due[-1]) if queued else (present, present)
             pace = (last - first) / max(sum(batch.point_count for batch in queued), 1)
-            interval = self._shared.settings.publish.interval
-            until = float(first + self._cadence.seconds_for_a_stretch(pace, interval))
-            if queued and self._model.outlook(queued[0].part(0, 1), self._believable()).gap_at == 0:
+            until = float(first + self._cadence.seconds_for_a_stretch(pace, self._interval))
+            if queued and self._gaps.outlook(queued[0].part(0, 1), self._is_behind).gap_at == 0:
                 resumes_at = float(first)
         self._turn = Turn(
             ticket=time.time_ns(),
@@ -238,14 +225,13 @@ class Shard:
         if not self._publisher:
             self._commit()
 
-    def _await_answer(self) -> None:
+    def _await_answer(self, turn: Turn) -> None:
         step, graph = self._shared.step, self._shared.graph
-        if self._publisher or not step or not self._turn:
-            return time.sleep(0 if self._publisher else _NAP / 10)
-        has_graph = step.sequence <= (graph.graph.sequence if graph else 0)
-        if has_graph and step.tickets[self._number :][:1] == [self._turn.ticket]:
-            return self._resume(step)
-        return time.sleep(_NAP / 10)
+        has_graph = step and step.sequence <= (graph.graph.sequence if graph else 0)
+        if step and has_graph and step.tickets[self._number :][:1] == [turn.ticket]:
+            self._resume(step)
+        else:
+            time.sleep(_NAP / 10)
 
     def _answer_turns(self, publisher: Publisher) -> None:
         if not (self._turn or self._io.peers):
@@ -264,7 +250,7 @@ class Shard:
         self._resume(step)
         if self._io.peers:
             self._outbox.add_output(step.output(self._io.topics["shards"].name))
-        if self._io.peers or time.monotonic() - self._committed_at >= self._tick_length():
+        if self._io.peers or time.monotonic() - self._committed_at >= tick_length(self._interval):
             self._commit()
 
     def _resume(self, step: Step) -> None:
@@ -277,17 +263,8 @@ class Shard:
 
     # Ticks
 
-    def _tick_length(self) -> float:
-        """The time between commits, which divides the interval."""
-        interval = self._shared.settings.publish.interval
-        return interval / math.ceil(interval / _LONGEST_TICK)
-
     def _next_tick(self) -> float:
-        """Ticks follow the wall clock, so that the replicas' ticks fall together."""
-        tick = self._tick_length()
-        ticked_at = time.time() - (time.monotonic() - self._ticked_at)
-        phase = _PUBLISHER_PHASE * tick if self._publisher else 0.0
-        return self._ticked_at + tick - (ticked_at - phase) % tick + _MARGIN
+        return next_tick(self._ticked_at, self._interval, self._publisher is not None)
 
     def _tick(self) -> None:
         self._ticked_at = time.monotonic()
@@ -295,17 +272,18 @@ class Shard:
         if not (self._is_behind or self._turn):
             if self._publisher and self._update_is_due(self._publisher):
                 if update := self._publish(self._publisher, needs_graph=False, catch_up=True):
+                    self._updated_at = self._ticked_at
                     self._cadence.restart(update.graph, _is_eventful(update))
             elif not self._publisher:
                 self._cadence.restart(self._newest_graph(), is_eventful=False)
             self._label()
         # A commit within a stretch would have to store the points that wait for its end.
         is_overdue = self._ticked_at - self._committed_at >= _LONGEST_UNCOMMITTED
-        if is_overdue or not (self._is_behind and self._outbox.held_load):
+        if is_overdue or not (self._turn or (self._is_behind and self._outbox.held_load)):
             self._commit()
 
     def _update_is_due(self, publisher: Publisher) -> bool:
-        tick, interval = self._tick_length(), self._shared.settings.publish.interval
+        tick, interval = tick_length(self._interval), self._interval
         # Wait a tick for more points, or a handful would make the first clusters.
         if self._ticked_at - self._first_learned_at < tick and publisher.graph is None:
             return False
@@ -315,13 +293,12 @@ class Shard:
 
     def _publish(self, publisher: Publisher, needs_graph: bool, catch_up: bool) -> Update | None:
         self._heartbeat(_LONGEST_CLUSTERING)
-        started, model = time.monotonic(), self._model
+        model = self._model
         views = [ShardView(model.snapshot(), self._head(), model.schema)]
         views += self._io.peers.views(catch_up) if self._io.peers else ()
         heads = self._coordinator.pending([view.head for view in views])
         views = [view._replace(head=head) for view, head in zip(views, heads, strict=True)]
-        if update := publisher.publish(views, needs_graph):
-            self._updated_at = started
+        update = publisher.publish(views, needs_graph)
         self._heartbeat(self._shared.settings.kafka.timeout)
         return update
 
@@ -343,14 +320,14 @@ class Shard:
         return True
 
     def _head(self) -> Head:
-        silence = self._input.empty_at(self._model.offsets) - self._learned_at
+        silence = self._input.empty_at(self._model.offsets) - self._gaps.learned_at
         matters = self._restored_head.shards > 1 or self._shared.settings.model.half_life_seconds
         idle = bool(matters) and silence > _IDLE_SECONDS
         return replace(
             self._restored_head,
             offsets=self._model.offsets,
             idle=idle,
-            silent_since=self._learned_at if idle else 0.0,
+            silent_since=self._gaps.learned_at if idle else 0.0,
             behind=self._is_behind,
             running=self._is_running,
             turn=self._turn,
@@ -374,10 +351,12 @@ class Shard:
             if has_progressed:
                 self._progressed()
 
-        self._committer.submit(Checkpoint(head, parts), self._outbox.take(), done)
+        # Only a commit tells an owner that has been replaced that its turn will never come.
+        outputs = self._outbox.take() or ([] if self._turn else None)
+        self._committer.submit(Checkpoint(head, parts), outputs, done)
 
     def _heartbeat(self, within: float) -> None:
-        self._shared.status.health.heartbeat(self._name, within + _LONGEST_TICK)
+        self._shared.status.health.heartbeat(self._name, within + LONGEST_TICK)
 
 
 def _is_eventful(update: Update | None) -> bool:
