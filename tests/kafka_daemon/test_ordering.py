@@ -14,7 +14,7 @@ from streamgasd.kafka.client import Record
 from streamgasd.kafka.topics import ManagedTopic
 from streamgasd.pipeline import assignments, merging
 from streamgasd.pipeline.batch import Batch, Poll
-from streamgasd.pipeline.cadence import Cadence
+from streamgasd.pipeline.cadence import Cadence, shows_change
 from streamgasd.pipeline.merging import LONGEST_WAIT, TimestampMerge
 from streamgasd.pipeline.steps import Coordinator
 from streamgasd.settings import Settings
@@ -121,8 +121,8 @@ def batch_of(points, times, counts=None, key=None):
     return Batch([poll], np.zeros(len(times), np.uint8), np.arange(len(times)), poll.times)
 
 
-def stretch_ends(points, times, sizes):
-    chosen = settings_with(model={"max_nodes": 64})
+def stretch_ends(points, times, sizes, max_nodes=64):
+    chosen = settings_with(model={"max_nodes": max_nodes})
     whole, cadence = batch_of(points, times), Cadence(chosen, np.nan)
     learner, tracker, ends = Learner(chosen.model), Tracker(chosen.model), []
     while (start := learner.points_seen) < len(whole):
@@ -131,8 +131,7 @@ def stretch_ends(points, times, sizes):
         learner.learn(batch.points()[:end], batch.times[:end])
         if end:
             update = tracker.update(learner.snapshot())
-            eventful = any("initial" not in event for event in update.events)
-            cadence.restart(update.graph, eventful, is_paid=True)
+            cadence.restart(update.graph, shows_change(update), is_paid=True)
             ends.append(learner.points_seen)
     return np.array(ends)
 
@@ -149,6 +148,14 @@ def test_stretches_lengthen_end_soon_after_a_change_and_ignore_the_batching(seco
         assert ends[ends > change][0] < change + 10_000
 
 
+def test_finding_a_long_tail_of_clusters_is_no_reason_to_cluster_often():
+    random, shares = np.random.default_rng(0), 1 / np.arange(1, 301)
+    labels = random.choice(300, 300_000, p=shares / shares.sum())
+    points = random.uniform(0, 500, (300, 4))[labels] + random.normal(size=(len(labels), 4))
+    times = 1e9 + np.linspace(0, 60, len(points))
+    assert len(stretch_ends(points, times, lambda: 30_000, "auto")) <= 10
+
+
 def test_the_publisher_waits_for_each_shard_that_is_behind_but_not_for_ever():
     now = [0.0]
     coordinator = Coordinator(3, patience=10, clock=lambda: now[0])
@@ -157,7 +164,7 @@ def test_the_publisher_waits_for_each_shard_that_is_behind_but_not_for_ever():
     assert not coordinator.is_held_up([live, live, Head(shards=3)])
     assert coordinator.is_held_up([late, live, Head(shards=3)])
     assert not coordinator.is_held_up([late, live, early])
-    step = coordinator.answer([late, live, early], sequence=4, is_eventful=False)
+    step = coordinator.answer([late, live, early], sequence=4, is_changing=False)
     assert (step.horizon, step.tickets) == (50, [7, 0, 7])
     assert not coordinator.has_requests([late, live, early])
 

@@ -1,7 +1,7 @@
 """Where in the stream to cluster, by the points and their times alone.
 
 A live run clusters once an interval. A backlog cannot afford that, and a steady one has no need
-to. So it is cut into stretches that lengthen while nothing happens and shorten when something does,
+to. So it is cut into stretches that lengthen while it is steady and shorten when it changes,
 and a probe ends a stretch early. A budget bounds what a backlog that never settles can cost.
 """
 
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamgas import ClusterGraph, point_kind
+from streamgas import ClusterGraph, Update, point_kind
 from streamgasd.pipeline.batch import Batch
 from streamgasd.pipeline.probe import Probe
 from streamgasd.settings import Settings
@@ -21,19 +21,33 @@ _SLOWEST_RATE = 1000  # points a second: where more share one second, they count
 _UNALARMED = 4  # times as many points are needed without an alarm
 _WARM_UP_POINTS = 16_384  # which count so even if they come live
 _LIVE_LEAD = 3.0  # seconds by which a live stream's time may run ahead of the wall clock
+_FAIR_PART = 0.05
 _SLOW_GROWTH = 1.5
 
 # Reading either of these takes some twenty times as long as one cheap update, and so pays for one.
 _PAYING_MESSAGES, _PAYING_BYTES = 2**20, 2**27
 _PAYING_SECONDS = 900.0  # of stream time, or a half-life, pay for one too
 _STRING_BYTES, _SENTENCE_BYTES = 256, 16_384  # of numbers that take as long to learn
-_CHEAP_NODES = 512
-_CLASSICAL_COST, _HIGHEST_COST = 4, 16  # in cheap updates
+_CHEAP_NODES, _CHEAP_CLUSTERS = 512, 32
+_CLASSICAL_COST = 4  # times as much
+_MOST_WORK = 8  # in one stretch, however much an update costs
 _BUDGET = 512  # cheap updates that can be saved up
 
 _PROBE_FIRST = 1024  # points after an update, which are all probed
 _PROBE_EVERY = 61  # and of the rest; a prime, so that sources which take turns are all heard
 _LEAST_WINDOW = 8192  # points
+
+
+def shows_change(update: Update | None) -> bool:
+    """Tell whether a fair part of the clusters has moved or died, which calls for closer looks.
+
+    Births and splits do not. A steady stream has them too, as its rare clusters come to light.
+    """
+    if update is None:
+        return False
+    moved = sum(e["clusters"][0]["share"] for e in update.events if e["type"] == "moved")
+    died = sum(event["type"] == "died" for event in update.events)
+    return moved + died / max(len(update.clusters), 1) >= _FAIR_PART
 
 
 class Cadence:
@@ -97,7 +111,7 @@ class Cadence:
         may_end = (has_lasted | (points >= least)) & (points >= _LEAST_STRETCH)
         may_end &= credit >= self._cost
         is_due = has_lasted | (points >= _UNALARMED * least)
-        is_due &= (points >= self._length) | (work >= self._cost)
+        is_due &= (points >= self._length) | (work >= min(self._cost, _MOST_WORK))
         ends = may_end & (is_due | self._is_alarmed)
         if self._graph is None:
             is_slow = (elapsed >= self._paying_seconds) & (points >= _LEAST_FIRST_STRETCH)
@@ -112,22 +126,23 @@ class Cadence:
         self.points, self._work, self._present = int(points[last]), work[last], presents[last]
         return end + 1 if end < len(batch) else None
 
-    def restart(self, graph: ClusterGraph | None, is_eventful: bool, is_paid: bool = False) -> None:
-        """Begin a stretch after `graph`. It `is_eventful` if its clusters differ from the last.
+    def restart(self, graph: ClusterGraph | None, is_changing: bool, is_paid: bool = False) -> None:
+        """Begin a stretch after `graph`. The stream `is_changing` if its update `shows_change`.
 
         It `is_paid` for from the budget, unless the wall clock called for it.
         """
         if graph is None or (graph is self._graph and not self.points):
             return
         if self.points:
-            self._adapt(is_eventful)
+            self._adapt(is_changing)
         earned = self._work + (self._earned_by(self._present) if self.points else 0)
         self._paid_until, self._points_so_far = self._present, self._points_so_far + self.points
         self._credit = min(max(self._credit + earned - is_paid * self._cost, 0), _BUDGET)
         cost = len(graph.mass) / _CHEAP_NODES * (1 if graph.linkage == "auto" else _CLASSICAL_COST)
-        self._graph, self._cost = graph, min(max(cost, 1), _HIGHEST_COST)
+        cost = max(cost, len(np.unique(graph.clusters)) / _CHEAP_CLUSTERS, 1)
+        self._graph, self._cost = graph, min(cost, _BUDGET)
         self.points, self._work, self._is_alarmed = 0, 0.0, False
-        self._probe.restart(graph, is_eventful)
+        self._probe.restart(graph)
 
     @property
     def _elapsed(self) -> float:
@@ -139,8 +154,8 @@ class Cadence:
     def _least_points(self, interval: float) -> float:
         return max(interval, 1) * _SLOWEST_RATE / self._shards
 
-    def _adapt(self, is_eventful: bool) -> None:
-        if is_eventful:
+    def _adapt(self, is_changing: bool) -> None:
+        if is_changing:
             self._length, self._calm_updates = min(self._length, self.points) / 2, 0
         elif not self._is_alarmed:
             self._calm_updates = min(self._calm_updates + 1, 4)

@@ -23,11 +23,14 @@ class Probe:
         self._noise, self._labels = 0.0, 0.0  # of late, fading at each update
         self._evidence, self._enough = 0.0, _LEAST_EVIDENCE
         self._steps = (0.0, 0.0)
+        self._gaps = _SILENT_GAPS  # that any cluster may be silent for
+        self._alive: set[int] = set()
         self._heard: dict[int, list[float]] = {}  # hits, the first, the last, and gaps to wait
 
-    def restart(self, graph: ClusterGraph, is_eventful: bool) -> None:
+    def restart(self, graph: ClusterGraph) -> None:
         """Go on with the labels of `graph`, which was made from all points so far."""
-        if is_eventful:
+        before, self._alive = self._alive, set(graph.clusters.tolist())
+        if self._alive - before:
             self._enough = max(self._enough / 2, _LEAST_EVIDENCE)
         elif self._evidence > self._enough:
             self._enough *= 2
@@ -35,8 +38,7 @@ class Probe:
         unusual = min(3 * usual + 0.05, (1 + usual) / 2)
         self._steps = math.log((1 - unusual) / (1 - usual)), math.log(unusual / usual)
         self._evidence, self._noise, self._labels = 0.0, self._noise / 2, self._labels / 2
-        alive = set(graph.clusters.tolist())
-        self._heard = {id_: each for id_, each in self._heard.items() if id_ in alive}
+        self._heard = {id_: each for id_, each in self._heard.items() if id_ in self._alive}
 
     def alarm_at(self, labels: list[int]) -> int | None:
         """Take labels up to the first that raises an alarm, and return its index."""
@@ -51,7 +53,9 @@ class Probe:
                     return index
             else:
                 self._evidence = max(self._evidence + fall, 0.0)
-                own = heard.get(label) or heard.setdefault(label, [0, self._count, 0, _SILENT_GAPS])
+                own = heard.get(label) or heard.setdefault(label, [0, self._count, 0, 0])
+                if own[3] > self._gaps:  # it only paused, as the others then may
+                    self._gaps = own[3]
                 own[0], own[2] = own[0] + 1, self._count
             if self._count >= self._check_at and self._finds_silence():
                 return index
@@ -62,6 +66,6 @@ class Probe:
         for own in self._heard.values():
             hits, first, last, gaps = own
             silent_gaps = (self._count - last) * hits / (last - first + 1)
-            if hits >= _LEAST_HITS and silent_gaps > gaps:
+            if hits >= _LEAST_HITS and silent_gaps > max(gaps, self._gaps):
                 own[3], found = 2 * silent_gaps, True
         return found

@@ -15,7 +15,7 @@ from streamgasd.kafka.topics import ManagedTopic
 from streamgasd.pipeline import assignments
 from streamgasd.pipeline.batch import Batch
 from streamgasd.pipeline.batching import Batcher, SchemaAgreement
-from streamgasd.pipeline.cadence import Cadence
+from streamgasd.pipeline.cadence import Cadence, shows_change
 from streamgasd.pipeline.committing import Committer
 from streamgasd.pipeline.gaps import Gaps
 from streamgasd.pipeline.model import ShardModel
@@ -83,7 +83,7 @@ class Shard:
         self._first_learned_at = -math.inf
         self._committed_at = self._ticked_at = self._stretch_at = 0.0
         self._updated_at = -math.inf
-        self._cadence.restart(self._newest_graph(), is_eventful=False)
+        self._cadence.restart(self._newest_graph(), is_changing=False)
 
     @property
     def _interval(self) -> float:
@@ -246,7 +246,7 @@ class Shard:
         is_too_soon = is_too_soon and any(head.behind for head in heads)
         update = None if is_too_soon else self._publish(publisher, labels, catch_up=False)
         sequence = publisher.graph.graph.sequence if publisher.graph else 0
-        step = self._coordinator.answer(heads, sequence, _is_eventful(update))
+        step = self._coordinator.answer(heads, sequence, shows_change(update))
         self._resume(step)
         if self._io.peers:
             self._outbox.add_output(step.output(self._io.topics["shards"].name))
@@ -256,7 +256,7 @@ class Shard:
     def _resume(self, step: Step) -> None:
         self._turn, self._step = None, step
         self._label()
-        self._cadence.restart(self._newest_graph(), step.is_eventful, is_paid=True)
+        self._cadence.restart(self._newest_graph(), step.is_changing, is_paid=True)
 
     def _heads(self, seconds: float) -> list[Head]:
         return [self._head(), *(self._io.peers.heads(seconds) if self._io.peers else ())]
@@ -273,9 +273,9 @@ class Shard:
             if self._publisher and self._update_is_due(self._publisher):
                 if update := self._publish(self._publisher, needs_graph=False, catch_up=True):
                     self._updated_at = self._ticked_at
-                    self._cadence.restart(update.graph, _is_eventful(update))
+                    self._cadence.restart(update.graph, shows_change(update))
             elif not self._publisher:
-                self._cadence.restart(self._newest_graph(), is_eventful=False)
+                self._cadence.restart(self._newest_graph(), is_changing=False)
             self._label()
         # A commit within a stretch would have to store the points that wait for its end.
         is_overdue = self._ticked_at - self._committed_at >= _LONGEST_UNCOMMITTED
@@ -357,10 +357,6 @@ class Shard:
 
     def _heartbeat(self, within: float) -> None:
         self._shared.status.health.heartbeat(self._name, within + LONGEST_TICK)
-
-
-def _is_eventful(update: Update | None) -> bool:
-    return update is not None and any(not event.get("initial") for event in update.events)
 
 
 def _can_go_on(head: Head) -> bool:

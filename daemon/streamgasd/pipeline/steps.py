@@ -26,7 +26,7 @@ class Step(msgspec.Struct, frozen=True):
 
     tickets: list[int]  # by shard: its last turn to be answered
     sequence: int  # of the graph that knows those turns' points
-    is_eventful: bool
+    is_changing: bool
     horizon: float | None  # the stream time up to which shards may learn
 
     def output(self, topic: str) -> Output:
@@ -80,7 +80,7 @@ class Coordinator:
             for shard, head in enumerate(heads)
         ]
 
-    def answer(self, heads: Sequence[Head], sequence: int, is_eventful: bool) -> Step:
+    def answer(self, heads: Sequence[Head], sequence: int, is_changing: bool) -> Step:
         """Answer the turns in `heads`, whose points the graph numbered `sequence` knows."""
         untils = []
         for shard, head in enumerate(heads):
@@ -88,7 +88,7 @@ class Coordinator:
                 self._tickets[shard] = head.turn.ticket
                 untils += [] if head.turn.until is None else [head.turn.until]
         horizon = min(untils) if untils and len(heads) > 1 else None
-        return Step(self._tickets.copy(), sequence, is_eventful, horizon)
+        return Step(self._tickets.copy(), sequence, is_changing, horizon)
 
     def _waits(self, shard: int, head: Head) -> bool:
         return head.turn is not None and head.turn.ticket != self._tickets[shard]
