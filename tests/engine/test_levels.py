@@ -118,3 +118,12 @@ def test_a_count_decides_the_published_level_and_the_others_stay_nested():
 def test_an_unknown_level_is_refused():
     with pytest.raises(ValueError, match="coarse, main, fine"):
         StreamClusterer().fit([[0, 0]] * 9).predict([[0, 0]], level="finest")
+
+
+def test_among_topics_only_a_point_from_elsewhere_is_novel():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(20, 128)) + 1
+    model = StreamClusterer(metric="cosine").fit(topics(rng, centres, rng.integers(20, size=4000)))
+    assert len(model.graph_.overlapping) > 500
+    assert np.mean(model.novelty(topics(rng, centres, rng.integers(20, size=5000))) > 0.5) < 0.002
+    assert np.mean(model.novelty(rng.normal(size=(200, 128))) > 0.5) > 0.9

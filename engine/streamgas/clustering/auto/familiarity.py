@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from streamgas.clustering.auto.state import NodeState
+from streamgas.clustering.graph import NOISE
 from streamgas.clustering.novelty import Familiar
 from streamgas.gas.snapshot import Snapshot
 from streamgas.neighbours.knn import nearest_neighbours
@@ -9,6 +11,7 @@ from streamgas.spaces import NumericSpace
 
 _MARGIN = 1.2
 _FALSE_ALARMS = 0.0007  # of the points of a steady stream
+_MOST_POINTS = 2048  # of the latest, whose isolation is measured among topics
 _MOST_LONE = 256  # nodes whose isolation is measured
 _LONE_POINTS = 2  # that such a node keeps, at most
 
@@ -18,12 +21,31 @@ def familiar_ground(
     space: NumericSpace,
     reach: np.ndarray,
     current: np.ndarray,
-    is_member: np.ndarray,
+    state: NodeState,
 ) -> Familiar:
     """Describe the nodes that are not among the `current` ones, and the spacing of the noise."""
     dormant = np.setdiff1d(np.arange(len(reach)), current, assume_unique=True)
     points = space.rounded(snapshot.space.decode(snapshot.nodes[dormant])) if len(dormant) else ()
-    return Familiar(points, reach[dormant], _MARGIN, _spacing(snapshot, space, is_member))
+    if 2 * snapshot.mass @ state.overlaps > snapshot.mass.sum():
+        return Familiar(points, reach[dormant], 0.0, _spacing_of_topics(snapshot, space))
+    spacing = _spacing(snapshot, space, state.cluster != NOISE)
+    return Familiar(points, reach[dormant], _MARGIN, spacing)
+
+
+def _spacing_of_topics(snapshot: Snapshot, space: NumericSpace) -> float:
+    """Return how far all but a very few points lie from the nodes that did not learn from them.
+
+    Among topics all distances are much alike, and a node's reach takes in nearly any point.
+    """
+    sample = snapshot.sample.take(np.argsort(snapshot.sample.age)[:_MOST_POINTS])
+    nodes, points = (space.recode(each, snapshot.space) for each in (snapshot.nodes, sample.points))
+    nearest = np.empty(len(points), np.int64)
+    for rows in np.array_split(np.arange(len(points)), len(nodes) // 1024 + 1):
+        squares = np.einsum("ij,ij->i", nodes, nodes) - 2 * points[rows] @ nodes.T
+        squares[np.arange(len(rows)), sample.node[rows]] = np.inf
+        nearest[rows] = squares.argmin(axis=1)
+    gaps = np.linalg.norm(points - nodes[nearest], space.power, axis=1)
+    return max(float(np.quantile(gaps, 1 - _FALSE_ALARMS)), space.grain)
 
 
 def _spacing(snapshot: Snapshot, space: NumericSpace, is_member: np.ndarray) -> float:

@@ -104,7 +104,7 @@ class DensityLinkage(Linkage[Current]):
             overlapping=np.flatnonzero((state.overlaps & is_leaf)[kept]),
             members=Members(decode(sample.points[rows]), np.searchsorted(kept, sample.node[rows])),
             recent=decode(sample.points[present.latest(_RECENT_POINTS)]),
-            familiar=familiar_ground(snapshot, space, reach, kept, is_leaf),
+            familiar=familiar_ground(snapshot, space, reach, kept, state),
             least_points=LEAST_NEW,
             fit_error=float(np.average(snapshot.spread, weights=mass)) * snapshot.space.unit,
             drift=drift,
