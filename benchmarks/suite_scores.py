@@ -113,7 +113,9 @@ def print_scores(folder: Path, with_peers: bool) -> None:
         for name, points, references in load_suite(folder / suite):
             inputs = _peer_inputs(suite, points)
             theirs = [max(peer(suite, x, references) for x in inputs) for peer in peers.values()]
-            scores.append([*(way(suite, points, references) for way in (_ours, _best_level)), *theirs])
+            scores.append(
+                [*(way(suite, points, references) for way in (_ours, _best_level)), *theirs]
+            )
             if peers and suite != "drift" and len(points) > _hdbscan_limit(points):
                 sampled.append(f"{name} ({_hdbscan_limit(points):,} of {len(points):,})")
         print_cells(suite, str(len(scores)), *(f"{mean:.3f}" for mean in np.mean(scores, axis=0)))

@@ -68,6 +68,12 @@ def run_after_warm_up(sections, width):
         if step % 3 == 0:
             tracker = Tracker.from_bytes(tracker.to_bytes(), model)
         events += update.events
+    if width >= 64:  # topics that overlap
+        random, learner = np.random.default_rng(2), Learner(model)
+        learner.learn(
+            random.normal(size=(30, width)).repeat(30, 0) + 1.5 * random.normal(size=(900, width))
+        )
+        assert len(Tracker(model).update(learner.snapshot()).graph.overlapping)
     return sorted(compiled() - before), events
 
 

@@ -29,6 +29,8 @@ def warm_up(settings: Settings) -> None:
     dtype = np.float32 if source.format == "float32" or kind.is_embedded else np.float64
     for each in (width,) if width else _UNKNOWN_WIDTHS:
         _rehearse(model, _batches(each, dtype, kind.has_string_nodes), settings.shards)
+        if not kind.has_string_nodes:  # the levels need more points than a short half-life leaves
+            _rehearse(replace(model, half_life="never"), _overlapping(each, dtype), 1)
     if source.format == "json":
         UniformJson(Layout(1)).read([b"[0]"])
 
@@ -42,6 +44,13 @@ def _rehearse(model: ModelSettings, batches: Iterator[Any], shards: int) -> None
         tracker.update(snapshot).graph.label(batch)
     # A restart does this with a gas of another size, or of an older format.
     Learner.regroup([learner], 1, replace(model, max_nodes=_NODES // 2, n_clusters=None))
+
+
+def _overlapping(width: int, dtype: type) -> Iterator[np.ndarray]:
+    """Yield clusters with too few points to be plainly apart, which are topics if they are wide."""
+    random = np.random.default_rng(0)
+    centres = random.normal(30, 1, (8, width))
+    yield (centres.repeat(24, axis=0) + random.normal(size=(8 * 24, width))).astype(dtype)
 
 
 def _batches(width: int, dtype: type, is_text: bool) -> Iterator[Any]:
