@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("library.md", "text.md")]
+PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("library.md", "logs.md", "text.md")]
 TEXT = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 EXAMPLES = re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL)
 

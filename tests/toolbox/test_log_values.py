@@ -78,6 +78,19 @@ def test_a_first_new_value_is_novel_and_then_a_fine_cluster_of_its_template(case
     ]
 
 
+def test_a_new_value_stands_out_among_more_variants_than_the_first_nodes_hold():
+    statement = "user {name} sent {n} rows with status {v}"
+    others = [line for style in (*LOG_STYLES, "phrases") for line in log_lines(style, 2000)[0]]
+    lines = others + printed(statement, 200, 1500)
+    random.Random(0).shuffle(lines)
+    (event,) = fine_model(lines).partial_fit(printed(statement, 503, 200)).recluster().events
+    (cluster,) = event["clusters"]
+    assert (cluster["template"], cluster["count"]) == (
+        "user <*> sent <*> rows with status 503",
+        200,
+    )
+
+
 @pytest.mark.parametrize("case", NO_NEWS)
 def test_ids_measures_and_addresses_are_never_novel_and_split_nothing(case):
     rng = random.Random(0)

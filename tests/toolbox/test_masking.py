@@ -34,6 +34,7 @@ canonical = Reader().forms
         ('{"a": 1, "path": "/x/y"}', '{"a":# "path":"#"}'),
         ("Config loaded\n  mode fast\n  port 80", "Config loaded #"),
         ('{"msg": "\\u6210\\u529f"}', '{"msg":" 成 功 "}'),
+        ('{"log":"link lost\\n"}', '{"log":"link lost"}'),
         ("id=7;ok=yes&n=2", "id=# ok=yes n=#"),
     ],
 )

@@ -73,7 +73,9 @@ class Run(NamedTuple):
     misses: np.ndarray  # a column of each line's distance from its node
     creators: np.ndarray  # by slot: the line that has just taken it, or -1
     insertion_due: np.ndarray
-    misfits: np.ndarray  # one entry: the share of the latest lines whose words showed something new
+    misfits: (
+        np.ndarray
+    )  # one entry: the share of the latest lines that brought new words to a full gas
     scratch: Scratch
 
 
@@ -123,7 +125,7 @@ def learn_lines(
             return row
         winner, distance, second, next_distance = nearest
         run.misses[row, 0] = distance
-        is_misfit = is_stranger or (role >= WITNESS and alike == NO_NODE)
+        is_misfit = is_full and (is_stranger or (role >= WITNESS and alike == NO_NODE))
         run.misfits[0] += _MISFIT_RATE * (is_misfit - run.misfits[0])
 
         begin_point(graph, run.growth[row])

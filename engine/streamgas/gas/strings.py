@@ -21,7 +21,6 @@ from streamgas.neighbours.edit_distance import two_nearest
 from streamgas.neighbours.index import NO_NODE
 from streamgas.neighbours.lines import MAX_WORDS, Hashes
 from streamgas.neighbours.notes import (
-    KIND,
     SURPRISE,
     WITNESS,
     Note,
@@ -147,12 +146,12 @@ class StringGas(Gas):
     def _indispensable(self) -> int:
         """Count the nodes that alone show a kind of line or a value.
 
-        In an irregular stream, those are only the kinds of line that have recurred.
+        In an irregular stream, only those count whose kind of line has recurred.
         """
         roles = self._records.roles
         if self._misfits[0] <= IRREGULAR:
             return int(np.count_nonzero(roles >= WITNESS))
-        count = int(np.count_nonzero((roles == KIND) & (self.graph.measured[: len(roles)] > 0)))
+        count = int(np.count_nonzero((roles >= WITNESS) & (self.graph.measured[: len(roles)] > 0)))
         return 2 * count if 2 * count > len(roles) else count  # there is no telling how many more
 
     def _resize(self, capacity: int) -> None:

@@ -79,7 +79,7 @@ def clean(string: str) -> str:
     if "\x1b" in string or "\\" in string or "#033" in string:
         string = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), _COLOUR.sub("", string))
         if "\\n" in string:
-            string = _ESCAPED_DETAILS.sub(f" {OMITTED}", string)
+            string = _ESCAPED_DETAILS.sub(f" {OMITTED}", string).replace('\\n"', '"')
     if "\n" in string and "\n" in string.rstrip():
         string = _DETAILS.sub(f" {OMITTED}", string)
         if _HEADING.match(string[:COMPARED_LENGTH]):

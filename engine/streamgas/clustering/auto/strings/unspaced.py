@@ -23,6 +23,7 @@ _FEW, _SEVERAL, _MANY = 3, 4, 8  # ways to begin and to end
 _ALIGNED = 96  # lines with each one
 _SIMILARITY, _LEAST_SIMILARITY = Indel.normalized_similarity, 0.4
 _LONGEST_PART = 2  # signs
+_LENIENCE = 2  # at first, since values that share a sign by chance are aligned amiss
 
 _Item = TypeVar("_Item")
 _Stretch = tuple[int, int]
@@ -49,7 +50,7 @@ def join_unspaced(groups: list[Group], lines: Sequence[Line]) -> list[Group]:
         near = extract(own, spelt, scorer=_SIMILARITY, limit=None, score_cutoff=_LEAST_SIMILARITY)
         fillers = _differences(own, [(text, alive[n].tokens) for text, _, n in _spread(near)])
         message = lines[head.members[0]].message
-        stretches = _parameters(head.tokens, fillers, message)
+        stretches = _parameters(head.tokens, fillers, message, _LENIENCE)
         while stretches:
             tokens, fillers, found = _matching(head.tokens, stretches, {n: alive[n] for n in spelt})
             # Lines of other statements had a say. Those that match must bear it out by themselves.
@@ -82,7 +83,7 @@ def _differences(own: str, others: list[tuple[str, list[str]]]) -> _Fillers:
         start, theirs = 0, 0
         for here, there, size in blocks:
             # A few signs that most lines lack are the same by chance.
-            ends = [at for at in range(here, here + size) if 4 * support[at] > len(others)]
+            ends = [at for at in range(here, here + size) if 4 * (support[at] - 1) > len(others)]
             if size and not ends and size < _SEVERAL:
                 continue
             lead = ends[0] - here if ends and size > 1 and ends[0] - here < _SEVERAL else 0
@@ -93,7 +94,9 @@ def _differences(own: str, others: list[tuple[str, list[str]]]) -> _Fillers:
     return fillers
 
 
-def _parameters(tokens: list[str], fillers: _Fillers, message: tuple[int, int]) -> list[_Stretch]:
+def _parameters(
+    tokens: list[str], fillers: _Fillers, message: tuple[int, int], lenience: float = 1
+) -> list[_Stretch]:
     """Choose the stretches that vary most, for as long as enough wording is left around them."""
     first, last = message if message[1] else (0, len(tokens))
     signs = [read_word(token).is_sign and category(token[0])[0] != "P" for token in tokens]
@@ -122,7 +125,10 @@ def _parameters(tokens: list[str], fillers: _Fillers, message: tuple[int, int]) 
         # Lines of different statements often end differently, so the end needs more evidence.
         is_inside = any(read_word(token).is_solid for token in tokens[stop:last])
         doubt = 1 + (not is_inside) / 2 + (variety[start, stop] < _SEVERAL) / 2
-        if 3 * left >= 2 * doubt * size and variety[start, stop] * left >= _MANY * doubt * size:
+        if (
+            3 * left >= 2 * doubt * size
+            and lenience * variety[start, stop] * left >= _MANY * doubt * size
+        ):
             chosen.append((start, stop))
             shared = left
     return sorted(chosen)
