@@ -1,5 +1,6 @@
 """Kills, freezes, broker restarts and vanishing input. The long forms are in benchmarks/."""
 
+import os
 import random
 import signal
 import time
@@ -115,7 +116,7 @@ def test_clustering_slower_than_the_session_costs_nothing(deploy, client, monkey
         "    return quick(self, snapshot, *rest)\n"
         "streamgas.Tracker.update = slow\n"
     )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     daemon = deploy(kafka={"options": {"max.poll.interval.ms": 2000}})
     daemon.send(blobs(1000)[0])
     replica = daemon.start().ready()

@@ -226,3 +226,11 @@ def test_points_that_an_earlier_version_left_unassigned_are_assigned(graph):
     (first, second), third = published(run, graph)["assignments"]
     assert [each["cluster"] for each in (first, second, third)] == list(graph.label(CENTRES[:3])[0])
     assert (second["index"], third["id"], third["novelty"]) == (1, "b", 0)
+
+
+def test_include_is_all_or_a_list_of_fields():
+    for written, read in {"ALL": "all", "a, b.c": ("a", "b.c"), None: None}.items():
+        assert settings_with(publish={"include": written}).publish.include == read
+    for written in ("true", False, "", {"a": "b"}):
+        with pytest.raises(ValueError, match="must be all, or a list of fields"):
+            settings_with(publish={"include": written})

@@ -96,7 +96,7 @@ def test_hours_of_large_messages_in_keyed_partitions_give_the_clusters_of_all(de
     assert replica.metric("streamgas_late_points_total") == 0
 
 
-def test_a_month_of_few_points_has_its_events_and_its_history_at_their_times(deploy, client):
+def test_a_month_of_few_points_has_its_events_and_its_history_at_their_times(deploy):
     publish = {"assignments": True, "history": "1d", "interval": "1s"}
     daemon = deploy(model={"half_life": "1h"}, publish=publish)
     start = time.time() // DAY * DAY - 40 * DAY
@@ -123,7 +123,7 @@ def test_a_month_of_few_points_has_its_events_and_its_history_at_their_times(dep
     assert daemon.topic_config("history")["cleanup.policy"] == "delete"
 
 
-def test_a_lagging_partition_and_timestamps_from_the_future_change_no_id(deploy, client):
+def test_a_lagging_partition_and_timestamps_from_the_future_change_no_id(deploy):
     daemon = deploy(
         2,
         input={"features": ["at"], "time": "t"},

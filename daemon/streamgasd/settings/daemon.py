@@ -58,7 +58,8 @@ class PublishSettings(Section):
     @classmethod
     def _is_all_or_fields(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         with suppress(ValidationError):
-            if (include := validate(given)) is None or all(include):
+            include = validate("all" if str(given).lower() == "all" else given)
+            if str(given).lower() not in ("true", "false") and all(include or ()):
                 return include or None
         raise ValueError("must be all, or a list of fields such as [order_id, customer.country]")
 
