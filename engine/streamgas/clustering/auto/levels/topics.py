@@ -85,8 +85,8 @@ def _are_overlapping(
 def _evidence(region: Region, before: np.ndarray) -> Evidence:
     starts, ages = region.graph.starts, (region.ages + 1) * region.graph.weights
     ages = np.minimum(ages, _OLDEST * ages.mean())
-    sums = (np.add.reduceat(each, starts[:-1]) for each in (region.points, ages))
-    return Evidence(np.diff(starts), *sums, before)
+    sums, ages = (np.add.reduceat(each, starts[:-1]) for each in (region.points, ages))
+    return Evidence(np.diff(starts), sums, ages, before)
 
 
 def _regrouped(
