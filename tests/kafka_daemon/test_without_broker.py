@@ -60,6 +60,7 @@ def test_a_stuck_commit_pauses_the_input_and_then_every_point_is_assigned():
 
         def commit(self, checkpoint, outputs):
             self.freed.wait()
+            self.offset = checkpoint.head.offsets[0]
             self.assigned += sum(
                 len(list(each.messages)) for each in outputs if each.topic == "assignments"
             )
@@ -87,4 +88,4 @@ def test_a_stuck_commit_pauses_the_input_and_then_every_point_is_assigned():
     eventually(lambda: shared.status.stats().points > paused_at + 20_000)
     worker.finish()
     assert not worker.running()
-    assert store.assigned == shared.status.stats().points
+    assert store.assigned == store.offset > 20_000

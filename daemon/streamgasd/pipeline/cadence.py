@@ -6,6 +6,7 @@ and a probe ends a stretch early. A budget bounds what a backlog that never sett
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,21 +68,28 @@ class Cadence:
         self._graph: ClusterGraph | None = None
         self._cost, self._credit = 1.0, float(_BUDGET)
         self._work = 0.0  # in this stretch, in cheap updates paid for
-        self._probe, self._is_alarmed = Probe(), False
+        self._probe = Probe()
+        self._alarm: tuple[int, float] | None = None  # the points and the time at which it came
 
     @property
     def window(self) -> int:
         """About how many points to give `end_in` at once, so that an early end wastes little."""
         return max(self.points, _LEAST_WINDOW)
 
-    def seconds_for_a_stretch(self, seconds_per_point: float, interval: float) -> float:
-        """Return about how much stream time the next stretch takes, if nothing ends it early.
+    def next_end(self, queued: Sequence[Batch], interval: float, most_points: float) -> float:
+        """Return about when the next stretch ends, of `most_points` at most, if no alarm is raised.
 
-        Where the pace of the next points is not known, it is taken to be that of this stretch.
+        It goes by the `queued` messages, or if there are none, by this stretch.
         """
-        seconds_per_point = seconds_per_point or self._elapsed / max(self.points, 1)
-        at_least = min(interval, _UNALARMED * self._least_points(interval) * seconds_per_point)
-        return max(self._length * seconds_per_point, at_least)
+        start, pace = self._present, self._elapsed / max(self.points, 1)
+        if queued:
+            start, points = float(queued[0].due[0]), sum(batch.point_count for batch in queued)
+            pace = float(queued[-1].due[-1] - start) / max(points, 1) or pace
+            if queued[0].point_count:
+                work = float(self._work_of(queued[0])[-1]) / queued[0].point_count
+                most_points = min(most_points, min(self._cost, _MOST_WORK) / work)
+        at_least = min(interval, _UNALARMED * self._least_points(interval) * pace)
+        return float(start + max(min(self._length, most_points) * pace, at_least))
 
     def has_lasted(self, interval: float) -> bool:
         """Tell whether this stretch is as long as `publish.interval`, in time or in points."""
@@ -112,7 +120,7 @@ class Cadence:
         may_end &= credit >= self._cost
         is_due = has_lasted | (points >= _UNALARMED * least)
         is_due &= (points >= self._length) | (work >= min(self._cost, _MOST_WORK))
-        ends = may_end & (is_due | self._is_alarmed)
+        ends = may_end & is_due
         if self._graph is None:
             is_slow = (elapsed >= self._paying_seconds) & (points >= _LEAST_FIRST_STRETCH)
             ends = is_slow | (points >= self._length)
@@ -120,8 +128,11 @@ class Cadence:
             ends |= presents // history != self._present // history
         end = _first(ends, len(batch))
         if (alarm := self._alarm_in(batch, presents, interval, end)) is not None:
-            self._is_alarmed = True
-            end = min(end, alarm + _first(may_end[alarm:], len(batch)))
+            self._alarm = points[alarm], presents[alarm]
+        if self._alarm:  # a cluster that has only just begun needs some points to be found
+            is_ripe = points >= self._alarm[0] + self._least_points(interval)
+            is_ripe |= presents >= self._alarm[1] + interval
+            end = min(end, _first(may_end & is_ripe & (points >= self._alarm[0]), len(batch)))
         last = min(end, len(batch) - 1)
         self.points, self._work, self._present = int(points[last]), work[last], presents[last]
         return end + 1 if end < len(batch) else None
@@ -141,7 +152,7 @@ class Cadence:
         cost = len(graph.mass) / _CHEAP_NODES * (1 if graph.linkage == "auto" else _CLASSICAL_COST)
         cost = max(cost, len(np.unique(graph.clusters)) / _CHEAP_CLUSTERS, 1)
         self._graph, self._cost = graph, min(cost, _BUDGET)
-        self.points, self._work, self._is_alarmed = 0, 0.0, False
+        self.points, self._work, self._alarm = 0, 0.0, None
         self._probe.restart(graph)
 
     @property
@@ -157,7 +168,7 @@ class Cadence:
     def _adapt(self, is_changing: bool) -> None:
         if is_changing:
             self._length, self._calm_updates = min(self._length, self.points) / 2, 0
-        elif not self._is_alarmed:
+        elif not self._alarm:
             self._calm_updates = min(self._calm_updates + 1, 4)
             is_slow = self._elapsed >= self._paying_seconds
             growth = _SLOW_GROWTH if is_slow else 2**self._calm_updates
@@ -178,7 +189,7 @@ class Cadence:
     ) -> int | None:
         """Probe the messages up to `last`, and return the one that raises an alarm."""
         stops = batch.stops[: last + 1]
-        if self._graph is None or self._is_alarmed or not stops[-1]:
+        if self._graph is None or self._alarm or not stops[-1]:
             return None
         is_probed = np.zeros(stops[-1] + 1, bool)
         is_probed[: max(_PROBE_FIRST - self.points, 0)] = True

@@ -1,5 +1,6 @@
 """What a shard owes its subscribers: points that wait for a graph, and messages for a commit."""
 
+import math
 from collections.abc import Iterable, Mapping
 from itertools import chain
 
@@ -40,9 +41,13 @@ class Outbox:
         """Return the messages of a batch up to the one with which the held load is full."""
         if not publish.assignments or not batch.point_count:
             return batch
-        size = size_in_bytes(batch.points(slice(1))) + _POINT_BYTES
-        loads = np.cumsum(batch.counts > 0) / self._max_messages + batch.stops * size / _MAX_BYTES
-        return batch.part(0, int(np.searchsorted(loads, 1 - self.held_load)) + 1)
+        return batch.part(0, int(np.searchsorted(self._loads(batch), 1 - self.held_load)) + 1)
+
+    def most_points(self, like: Batch, publish: PublishSettings) -> float:
+        """Return how many points fill the held load, if they come `like` those of this batch."""
+        if not publish.assignments or not like.point_count:
+            return math.inf
+        return like.point_count / float(self._loads(like)[-1])
 
     def hold(self, run: Unassigned) -> None:
         """Keep points until `label` is called."""
@@ -78,6 +83,10 @@ class Outbox:
         """Hand over all that is queued, or None if nothing is."""
         outputs, self._outputs, self.load = self._outputs, [], 0.0
         return chain.from_iterable(outputs) if outputs else None
+
+    def _loads(self, batch: Batch) -> np.ndarray:
+        size = size_in_bytes(batch.points(slice(1))) + _POINT_BYTES
+        return np.cumsum(batch.counts > 0) / self._max_messages + batch.stops * size / _MAX_BYTES
 
     def _load_of(self, run: Unassigned) -> float:
         size = size_in_bytes(run.points) + len(run.ids) * _POINT_BYTES

@@ -6,6 +6,7 @@ from streamgas import ClusterGraph
 
 _NOISE = -1
 _LEAST_EVIDENCE = 12.0  # nats, so that chance seldom raises an alarm
+_LEAST_NOISE = 0.005
 _LEAST_HITS = 8  # from which a cluster's usual gap is read
 _SILENT_GAPS = 16.0
 _CHECK_EVERY = 64  # labels, between two looks for silent clusters
@@ -34,7 +35,7 @@ class Probe:
             self._enough = max(self._enough / 2, _LEAST_EVIDENCE)
         elif self._evidence > self._enough:
             self._enough *= 2
-        usual = (self._noise + 0.5) / (self._labels + 100)
+        usual = max(self._noise / (self._labels + 10), _LEAST_NOISE)
         unusual = min(3 * usual + 0.05, (1 + usual) / 2)
         self._steps = math.log((1 - unusual) / (1 - usual)), math.log(unusual / usual)
         self._evidence, self._noise, self._labels = 0.0, self._noise / 2, self._labels / 2

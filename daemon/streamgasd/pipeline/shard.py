@@ -78,6 +78,7 @@ class Shard:
         self._turn: Turn | None = None
         self._step: Step | None = None  # the answer to its last turn
         self._gaps = Gaps(self._model, head.silent_since or time.time())
+        self._most_held = math.inf  # points, as far as is known
         self._is_running = False
         self._is_behind = self._input.is_behind(self._model.offsets)
         self._first_learned_at = -math.inf
@@ -210,12 +211,11 @@ class Shard:
         self._is_behind = self._input.is_behind(self._model.offsets)
         queued, until, resumes_at = self._input.queued(), None, None
         if self._is_behind:
-            present = self._model.clock.present
-            first, last = (queued[0].due[0], queued[-1].due[-1]) if queued else (present, present)
-            pace = (last - first) / max(sum(batch.point_count for batch in queued), 1)
-            until = float(first + self._cadence.seconds_for_a_stretch(pace, self._interval))
-            if queued and self._gaps.outlook(queued[0].part(0, 1), self._is_behind).gap_at == 0:
-                resumes_at = float(first)
+            if queued:
+                self._most_held = self._outbox.most_points(queued[0], self._shared.settings.publish)
+                if self._gaps.outlook(queued[0].part(0, 1), is_behind=True).gap_at == 0:
+                    resumes_at = float(queued[0].due[0])
+            until = self._cadence.next_end(queued, self._interval, self._most_held)
         self._turn = Turn(
             ticket=time.time_ns(),
             until=None if until is None or math.isnan(until) else until,

@@ -38,7 +38,7 @@ class _Messages:
         self.values, self._first = values, first
 
     def record(self, index: int) -> Record:
-        return Record(0, self._first + index, None, self.values[index])
+        return Record(0, self._first + int(index), None, self.values[index])
 
     def column(self, name: str) -> list[Any]:
         return [getattr(self.record(index), name) for index in range(len(self.values))]
