@@ -30,8 +30,8 @@ from streamgas.neighbours.index import NO_NODE
 
 _MAX_WEIGHT = 1024.0  # float32 sums keep their digits below it
 _CLOSE_CALL = 1.3  # a point is traffic on an edge if its far end is at most this much farther
-# A fresher example costs a lookup in Python. One lasts this many points for each node of the gas, or
-# one part in so many of a young stream.
+# A fresher example costs a lookup in Python. One lasts this many points for each node of the gas,
+# or one part in so many of a young stream.
 _EXAMPLE_LIFE, _EXAMPLE_AGE = 32, 16
 
 
