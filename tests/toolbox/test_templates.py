@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from streamgas.clustering.auto.strings.templates import find_templates
+from streamgas.clustering.auto.strings.templates import find_groups
+from streamgas.neighbours.lines import Reader
 
 ONE_TEMPLATE = {
     "the value of a key": ["login user=ann", "login user=bob"],
@@ -25,7 +26,11 @@ TWO_OR_MORE = {
 
 
 def count(forms):
-    return len(find_templates(forms, np.full(len(forms), 50.0)))
+    return len(
+        find_groups(
+            Reader().lines([form.replace("#", "7") for form in forms]), np.full(len(forms), 50.0)
+        )
+    )
 
 
 @pytest.mark.parametrize("case", ONE_TEMPLATE)
