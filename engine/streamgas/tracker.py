@@ -179,7 +179,10 @@ class Tracker:
                 fields |= {"tally.points_seen": header["points_seen"], "names": (), "published": ()}
             tracker._next_other_id = int(fields.get("next_other_id", 0))
             tracker.names = {int(id_): str(name) for id_, name in fields["names"]}
-            tracker._tally, tracker._published = Tally(**under("tally.")), list(fields["published"])
+            tracker._tally, tracker._published = (
+                Tally.restored(under("tally.")),
+                list(fields["published"]),
+            )
             for level, pairs in fields.get("wordings", {}).items():
                 tracker._wordings[level] = {int(id_): Wording(*each) for id_, each in pairs}
             if header["graph"]:

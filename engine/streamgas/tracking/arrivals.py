@@ -1,6 +1,6 @@
 """How many points each node of a gas has won since the last update, and when."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,12 @@ class Tally(NamedTuple):
         order = np.argsort(snapshot.node_ids)
         ids, wins = snapshot.node_ids[order], snapshot.wins[order]
         return cls(snapshot.points_seen, snapshot.time, ids, wins)
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Tally":
+        """Rebuild it from its fields, or raise `ValueError` if those do not fit together."""
+        seen, time, ids, wins = cls(**stored)
+        return cls(int(seen), float(time), ids, wins.reshape(ids.shape))
 
 
 class Arrivals(NamedTuple):
