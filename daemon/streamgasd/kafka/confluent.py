@@ -290,7 +290,8 @@ class _Writer:
             for output in outputs:
                 topic, partition = output[:2]
                 for (key, value), milliseconds in output.stamped():
-                    produce(topic, value, key, partition, timestamp=milliseconds or 0)
+                    # By position, since keywords are slow to parse.
+                    produce(topic, value, key, partition, None, None, milliseconds or 0)
             if producer.flush(timeout):
                 raise BrokerError(NO_ANSWER)
             if self._failures:

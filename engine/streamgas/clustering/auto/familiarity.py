@@ -6,7 +6,6 @@ from streamgas.clustering.auto.state import NodeState
 from streamgas.clustering.graph import NOISE
 from streamgas.clustering.novelty import Familiar
 from streamgas.gas.snapshot import Snapshot
-from streamgas.neighbours.knn import nearest_neighbours
 from streamgas.spaces import NumericSpace
 
 _MARGIN = 1.2
@@ -39,12 +38,7 @@ def _spacing_of_topics(snapshot: Snapshot, space: NumericSpace) -> float:
     """
     sample = snapshot.sample.take(np.argsort(snapshot.sample.age)[:_MOST_POINTS])
     nodes, points = (space.recode(each, snapshot.space) for each in (snapshot.nodes, sample.points))
-    nearest = np.empty(len(points), np.int64)
-    for rows in np.array_split(np.arange(len(points)), len(nodes) // 1024 + 1):
-        squares = np.einsum("ij,ij->i", nodes, nodes) - 2 * points[rows] @ nodes.T
-        squares[np.arange(len(rows)), sample.node[rows]] = np.inf
-        nearest[rows] = squares.argmin(axis=1)
-    gaps = np.linalg.norm(points - nodes[nearest], space.power, axis=1)
+    gaps = _gaps(points, sample.node, nodes, space)
     return max(float(np.quantile(gaps, 1 - _FALSE_ALARMS)), space.grain)
 
 
@@ -62,6 +56,17 @@ def _spacing(snapshot: Snapshot, space: NumericSpace, is_member: np.ndarray) -> 
         return 0.0
     lone = lone[:: len(lone) // _MOST_LONE + 1]
     nodes = space.recode(snapshot.nodes, snapshot.space)
-    others = nodes[nearest_neighbours(nodes, nodes[lone], 2).rows[:, 1]]
-    gaps = np.sort(np.linalg.norm(nodes[lone] - others, space.power, axis=1))
+    gaps = np.sort(_gaps(nodes[lone], lone, nodes, space))
     return _MARGIN * float(gaps[-1 - int(allowed / weight * len(gaps))])
+
+
+def _gaps(
+    points: np.ndarray, own: np.ndarray, nodes: np.ndarray, space: NumericSpace
+) -> np.ndarray:
+    """Return each point's distance to the nearest node but its `own`."""
+    nearest, lengths = np.empty(len(points), np.int64), np.einsum("ij,ij->i", nodes, nodes)
+    for rows in np.array_split(np.arange(len(points)), len(points) * len(nodes) // 2**21 + 1):
+        squares = lengths - 2 * points[rows] @ nodes.T
+        squares[np.arange(len(rows)), own[rows]] = np.inf
+        nearest[rows] = squares.argmin(axis=1)
+    return np.linalg.norm(points - nodes[nearest], space.power, axis=1)
